@@ -1,0 +1,105 @@
+//! The client commands, and the examples as the README runs them.
+
+use crate::harness::{Backend, Deployment, on_both_backends, project_file, wait_until};
+use serde_json::{Value, json};
+use std::process::Command;
+
+on_both_backends!(
+    apply_takes_several_documents_however_the_file_was_saved,
+    apply_names_the_line_in_the_file,
+    run_waits_and_executions_finds_what_it_started,
+    the_example_runs_from_the_rules_folder,
+);
+
+/// Gives standard output and standard error.
+#[track_caller]
+fn exits_with(code: i32, mut command: Command) -> (String, String) {
+    let output = command.output().unwrap();
+    let printed = (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap());
+    assert_eq!(output.status.code(), Some(code), "{}{}", printed.0, printed.1);
+    printed
+}
+
+#[track_caller]
+fn json_from(mut command: Command) -> Value {
+    command.arg("--json");
+    serde_json::from_str(&exits_with(0, command).0).unwrap()
+}
+
+const TWO_RULES: &str = "\
+# Two rules in one file.
+---
+id: greet
+steps:
+  - set:
+      greeting: |
+        Grüß dich,
+        ${{ event.name }}
+output: ${{ vars.greeting }}
+
+---
+id: refuse
+steps:
+  - fail: not today
+---
+";
+
+fn apply_takes_several_documents_however_the_file_was_saved(backend: Backend) {
+    let (tenant, folder) = (backend.tenant(), tempfile::tempdir().unwrap());
+    let file = folder.path().join("my rules.yaml");
+    let versions_after_applying = |text: &str| {
+        std::fs::write(&file, text).unwrap();
+        exits_with(0, tenant.command(&["apply", file.to_str().unwrap()]));
+        json!(["greet", "refuse"].map(|rule| tenant.get(&format!("/v1/rules/{rule}")).json()["version"].take()))
+    };
+
+    assert_eq!(versions_after_applying(&format!("\u{feff}{}", TWO_RULES.replace('\n', "\r\n"))), json!([1, 1]));
+    assert_eq!(tenant.run("greet", json!({ "name": "Zoë" }))["output"], "Grüß dich,\nZoë\n");
+    assert_eq!(versions_after_applying(TWO_RULES), json!([1, 1]));
+    assert_eq!(versions_after_applying(&TWO_RULES.replace("not today", "never")), json!([1, 2]));
+}
+
+fn apply_names_the_line_in_the_file(backend: Backend) {
+    let (tenant, folder) = (backend.tenant(), tempfile::tempdir().unwrap());
+    let file = folder.path().join("rules.yaml");
+    std::fs::write(&file, TWO_RULES.replace("fail:", "fial:")).unwrap();
+
+    let (_, complaint) = exits_with(1, tenant.command(&["apply", file.to_str().unwrap()]));
+
+    assert!(complaint.contains("rules.yaml:14:5") && complaint.contains("fial"), "{complaint}");
+}
+
+fn run_waits_and_executions_finds_what_it_started(backend: Backend) {
+    let (tenant, folder) = (backend.tenant(), tempfile::tempdir().unwrap());
+    let file = folder.path().join("rules.yaml");
+    std::fs::write(&file, TWO_RULES).unwrap();
+    exits_with(0, tenant.command(&["apply", folder.path().to_str().unwrap()]));
+
+    let greeted = json_from(tenant.command(&["run", "greet", "--data", r#"{"name": "Ann"}"#, "--wait"]));
+    assert_eq!(greeted["output"], "Grüß dich,\nAnn\n");
+    let (printed, complaint) = exits_with(1, tenant.command(&["run", "refuse", "--wait"]));
+    assert!(format!("{printed}{complaint}").contains("not today"), "{printed}{complaint}");
+    let (_, complaint) = exits_with(1, tenant.command(&["run", "unheard-of"]));
+    assert!(complaint.contains("unheard-of"), "{complaint}");
+
+    let id = greeted["id"].as_str().unwrap();
+    wait_until("both are listed", || tenant.list("").len() == 2);
+    let (listing, _) = exits_with(0, tenant.command(&["executions"]));
+    assert!(listing.contains(id) && listing.contains("FAILED"), "{listing}");
+    let (listing, _) = exits_with(0, tenant.command(&["executions", "list", "--state", "FAILED"]));
+    assert!(!listing.contains(id) && listing.contains("refuse"), "{listing}");
+    assert_eq!(json_from(tenant.command(&["executions", "get", id]))["output"], greeted["output"]);
+}
+
+fn the_example_runs_from_the_rules_folder(backend: Backend) {
+    let deployment = Deployment::new(backend);
+    let server = deployment.serve(&["--rules", project_file("examples/rules").to_str().unwrap()]);
+    let tenant = server.tenant("default");
+    let order = format!("@{}", project_file("examples/order.json").display());
+
+    let execution = json_from(tenant.command(&["run", "order-check", "--data", &order, "--wait"]));
+
+    assert_eq!(execution["output"], json!({ "total": 120, "shipping": "domestic", "needs_review": true }));
+    let empty_order = tenant.run("order-check", json!({ "items": [] }));
+    assert_eq!(empty_order["output"], json!({ "total": 0, "shipping": "none", "needs_review": false }));
+}
