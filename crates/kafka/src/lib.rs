@@ -1,1 +1,60 @@
+//! The [`Log`] on Apache Kafka.
+//!
+//! Kafka answers a connection's requests one after the other, so each job has a client of its own:
+//!
+//! | Client | Job |
+//! |---|---|
+//! | `appender` | Produces every message |
+//! | `reader`, twice | Fetches the triggers, and the other topics, from offsets that the caller names |
+//! | `group` | Learns which shards are this engine's, and fetches nothing |
+//! | `offsets` | Asks where partitions end |
 
+mod appender;
+mod context;
+mod group;
+mod log;
+mod offsets;
+mod reader;
+mod releases;
+mod settings;
+mod topics;
+
+#[cfg(test)]
+mod tests;
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use stepmill_ports::{Log, LogError};
+
+use crate::settings::Cluster;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error("cannot reach Kafka at {brokers}: {cause}")]
+    Unreachable { brokers: String, cause: String },
+    #[error("cannot set up the Kafka topic {topic}: {cause}")]
+    Topic { topic: String, cause: String },
+    #[error("the Kafka topic {topic} has {partitions} partitions, fewer than the {shards} shards")]
+    TooFewPartitions { topic: String, partitions: usize, shards: u32 },
+    #[error("cannot start a Kafka client: {0}")]
+    Client(String),
+}
+
+/// Connects to `brokers` (`host:port,...`), and creates the namespace's topics where they are missing.
+pub async fn connect(brokers: &str, namespace: &str, shards: u32) -> Result<Arc<dyn Log>, ConnectError> {
+    let cluster = Arc::new(Cluster::new(brokers, namespace, shards));
+    let log = tokio::task::spawn_blocking(move || {
+        topics::create(&cluster)?;
+        log::KafkaLog::start(cluster).map_err(client_failed)
+    });
+    Ok(Arc::new(log.await.map_err(client_failed)??))
+}
+
+fn client_failed(cause: impl Display) -> ConnectError {
+    ConnectError::Client(cause.to_string())
+}
+
+fn unavailable(cause: impl Display) -> LogError {
+    LogError::Unavailable(cause.to_string())
+}

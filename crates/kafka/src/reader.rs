@@ -1,0 +1,184 @@
+//! Tails: partitions assigned by hand, each with a queue of its own, which its tail empties on the caller's thread.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry::{Occupied, Vacant};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use parking_lot::Mutex;
+use rdkafka::consumer::base_consumer::PartitionQueue;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
+use rdkafka::{Message, TopicPartitionList};
+use stepmill_ports::{Entry, LogError, Offset, Shard, Tail, Topic};
+use tokio::sync::Notify;
+
+use crate::context::{Logging, is_gone, log_events};
+use crate::settings::Cluster;
+use crate::unavailable;
+
+const BATCH_ENTRIES: usize = 1024;
+const BATCH_BYTES: usize = 1 << 20;
+
+pub(crate) struct Reader {
+    cluster: Arc<Cluster>,
+    consumer: Arc<BaseConsumer<Logging>>,
+    /// Never removed: two handles on one queue would share, and clear, one wake-up callback.
+    partitions: Mutex<HashMap<(Topic, Shard), Arc<Partition>>>,
+}
+
+impl Reader {
+    pub fn start(cluster: Arc<Cluster>) -> KafkaResult<Self> {
+        let consumer = Arc::new(cluster.reader().create_with_context(Logging)?);
+        Ok(Self { cluster, consumer, partitions: Mutex::default() })
+    }
+
+    pub fn tail(&self, topic: Topic, shard: Shard, from: Offset) -> Box<dyn Tail> {
+        let lease = self.partition(topic, shard).and_then(|partition| partition.lease(from));
+        Box::new(PartitionTail { lease })
+    }
+
+    pub fn log_events(&self) {
+        log_events(&self.consumer);
+    }
+
+    fn partition(&self, topic: Topic, shard: Shard) -> Result<Arc<Partition>, LogError> {
+        let mut partitions = self.partitions.lock();
+        let vacant = match partitions.entry((topic, shard)) {
+            Occupied(partition) => return Ok(partition.get().clone()),
+            Vacant(vacant) => vacant,
+        };
+        let (topic, number) = (self.cluster.topic(topic).to_owned(), shard as i32);
+        let queue = self.consumer.split_partition_queue(&topic, number);
+        let mut queue = queue.ok_or_else(|| LogError::Gap(format!("{topic} has no partition {shard}")))?;
+        let changed = Arc::new(Notify::new());
+        let filled = changed.clone();
+        queue.set_nonempty_callback(move || filled.notify_waiters());
+        let consumer = self.consumer.clone();
+        let partition = Partition { topic, number, queue, consumer, changed, leases: Mutex::default() };
+        Ok(vacant.insert(Arc::new(partition)).clone())
+    }
+}
+
+struct Partition {
+    topic: String,
+    number: i32,
+    queue: PartitionQueue<Logging>,
+    consumer: Arc<BaseConsumer<Logging>>,
+    changed: Arc<Notify>,
+    /// Held while the queue is polled, so that a replaced tail takes nothing from its successor.
+    leases: Mutex<Leases>,
+}
+
+#[derive(Default)]
+struct Leases {
+    newest: u64,
+    is_assigned: bool,
+}
+
+impl Partition {
+    fn lease(self: Arc<Self>, from: Offset) -> Result<Lease, LogError> {
+        let mut leases = self.leases.lock();
+        leases.newest += 1;
+        self.changed.notify_waiters();
+        self.unassign(&mut leases).map_err(unavailable)?;
+        if from < 0 {
+            return Err(self.gap(from));
+        }
+        let mut list = TopicPartitionList::new();
+        list.add_partition_offset(&self.topic, self.number, rdkafka::Offset::Offset(from)).map_err(unavailable)?;
+        self.consumer.incremental_assign(&list).map_err(unavailable)?;
+        leases.is_assigned = true;
+        Ok(Lease { partition: self.clone(), number: leases.newest, position: from })
+    }
+
+    fn unassign(&self, leases: &mut Leases) -> KafkaResult<()> {
+        if leases.is_assigned {
+            let mut list = TopicPartitionList::new();
+            list.add_partition(&self.topic, self.number);
+            self.consumer.incremental_unassign(&list)?;
+            leases.is_assigned = false;
+        }
+        // Frees what was prefetched, and drops errors that would otherwise reach the next tail.
+        while self.queue.poll(Duration::ZERO).is_some() {}
+        Ok(())
+    }
+
+    fn gap(&self, offset: Offset) -> LogError {
+        LogError::Gap(format!("partition {} of {} has no offset {offset}", self.number, self.topic))
+    }
+}
+
+/// The right to read a partition, until a newer lease is taken.
+struct Lease {
+    partition: Arc<Partition>,
+    number: u64,
+    position: Offset,
+}
+
+impl Lease {
+    /// Adds the entries that have been fetched. Those that came before an error are added too.
+    fn take(&mut self, entries: &mut Vec<Entry>) -> Result<(), LogError> {
+        let partition = &self.partition;
+        let leases = partition.leases.lock();
+        if leases.newest != self.number {
+            return Err(unavailable("a newer tail has replaced this one"));
+        }
+        let mut bytes = 0;
+        while entries.len() < BATCH_ENTRIES && bytes <= BATCH_BYTES {
+            match partition.queue.poll(Duration::ZERO) {
+                None => break,
+                Some(Ok(message)) => {
+                    let value = Bytes::copy_from_slice(message.payload().unwrap_or_default());
+                    bytes += value.len();
+                    self.position = message.offset() + 1;
+                    entries.push(Entry { offset: message.offset(), value });
+                }
+                Some(Err(error)) => match error.rdkafka_error_code() {
+                    Some(RDKafkaErrorCode::AutoOffsetReset | RDKafkaErrorCode::LogTruncation) => {
+                        return Err(partition.gap(self.position));
+                    }
+                    Some(code) if is_gone(code) => return Err(LogError::Gap(format!("{} is gone", partition.topic))),
+                    // The context has logged it, and librdkafka fetches again.
+                    _ => {}
+                },
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let mut leases = self.partition.leases.lock();
+        if leases.newest == self.number
+            && let Err(error) = self.partition.unassign(&mut leases)
+        {
+            tracing::warn!("cannot stop reading {}: {error}", self.partition.topic);
+        }
+    }
+}
+
+struct PartitionTail {
+    lease: Result<Lease, LogError>,
+}
+
+#[async_trait]
+impl Tail for PartitionTail {
+    async fn next(&mut self) -> Result<Vec<Entry>, LogError> {
+        let mut entries = Vec::new();
+        while entries.is_empty() {
+            let lease = self.lease.as_mut().map_err(|error| error.clone())?;
+            let notify = lease.partition.changed.clone();
+            let changed = notify.notified();
+            match lease.take(&mut entries) {
+                Ok(()) if entries.is_empty() => changed.await,
+                Ok(()) => {}
+                Err(error) => self.lease = Err(error),
+            }
+        }
+        Ok(entries)
+    }
+}
