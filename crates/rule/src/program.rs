@@ -81,11 +81,19 @@ pub enum StepKind {
     Set(Vec<(Name, Template)>),
     Action(Action),
     /// `otherwise` is what follows the list that the condition stands in.
-    Condition { test: Expression, otherwise: Link },
+    Condition {
+        test: Expression,
+        otherwise: Link,
+    },
     /// A `steps` group. Its last step links to what follows the group, so it needs no state while it runs.
-    Group { first: Link },
+    Group {
+        first: Link,
+    },
     /// Linked like a group. `otherwise` is taken when no case matches.
-    Switch { cases: Vec<Case>, otherwise: Link },
+    Switch {
+        cases: Vec<Case>,
+        otherwise: Link,
+    },
     /// Ends a group or switch that has an `id` or an `output`, and bears both in its place, under the same path.
     Close,
     /// Each branch's last step links to [`Link::End`].
@@ -155,4 +163,3 @@ pub enum Repeat {
     /// The step has `once: true`, which wins over the others.
     Never,
 }
-
