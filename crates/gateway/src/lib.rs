@@ -1,1 +1,77 @@
+//! Stepmill over HTTP: webhooks, the API, and health.
+//!
+//! A gateway owns no state. It appends triggers and commands to the log, and reads what engines have written. It needs
+//! Tokio's multi-threaded runtime.
 
+mod auth;
+mod body;
+mod executions;
+mod extract;
+mod health;
+mod metrics;
+mod openapi;
+mod page;
+mod refusal;
+mod routes;
+mod rules;
+mod secrets;
+mod server;
+#[cfg(test)]
+mod tests;
+mod time;
+mod triggers;
+
+pub use auth::DEFAULT_TENANT;
+pub use health::Health;
+pub use routes::router;
+pub use server::{listen, serve};
+
+use std::sync::Arc;
+use stepmill_definitions::Definitions;
+use stepmill_ports::{Clock, Log, Store};
+use tokio_util::sync::CancellationToken;
+
+pub struct Parts {
+    pub log: Arc<dyn Log>,
+    pub store: Arc<dyn Store>,
+    pub clock: Arc<dyn Clock>,
+    pub definitions: Arc<Definitions>,
+}
+
+pub struct Settings {
+    pub admin_key: String,
+    /// Where clients reach the gateway.
+    pub public_url: String,
+}
+
+pub struct Gateway {
+    log: Arc<dyn Log>,
+    store: Arc<dyn Store>,
+    clock: Arc<dyn Clock>,
+    definitions: Arc<Definitions>,
+    admin_key: auth::Credential,
+    /// An execution's URL, up to its id.
+    executions_url: String,
+    bodies: body::Budget,
+    endings: executions::Endings,
+    stopping: CancellationToken,
+}
+
+impl Gateway {
+    /// Once `stopping` is cancelled, requests that wait for an execution are answered at once.
+    pub fn new(parts: Parts, settings: Settings, stopping: CancellationToken) -> Self {
+        let Parts { log, store, clock, definitions } = parts;
+        metrics::register();
+        Self {
+            endings: executions::Endings::new(log.clone()),
+            log,
+            store,
+            clock,
+            definitions,
+            admin_key: auth::Credential::new(settings.admin_key.as_bytes()),
+            executions_url: format!("{}/v1/executions/", settings.public_url.trim_end_matches('/')),
+            bodies: body::Budget::new(),
+            stopping,
+        }
+    }
+}
