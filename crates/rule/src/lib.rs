@@ -1,6 +1,8 @@
 //! The rule language: values, expressions, and the compiler from YAML to linked steps. It does no I/O.
 
 mod compile;
+#[cfg(test)]
+mod docs_tests;
 mod expression;
 pub mod limits;
 mod name;

@@ -50,7 +50,9 @@ fn syntax_error(errors: cel::ParseErrors) -> Complaint {
     // The list of every token that could have come helps nobody.
     let cause = cause.split_once(" expecting {").map_or(cause, |(cause, _)| cause);
     let cause = cause.replace("mismatched input", "unexpected").replace("'<EOF>'", "end");
-    Complaint::new(format!("syntax error at character {}: {}", error.pos.1.max(1), excerpt(&cause)))
+    let cause = cause.replace("token recognition error at:", "cannot read");
+    let help = cause.contains("int literal").then(|| "integers have 64 bits, and from 2^63 on end in `u`".to_owned());
+    Complaint { message: format!("syntax error at character {}: {}", error.pos.1.max(1), excerpt(&cause)), help }
 }
 
 fn too_deep() -> Complaint {

@@ -4,6 +4,8 @@ mod encoding;
 mod json;
 mod list;
 mod map;
+#[cfg(test)]
+mod tests;
 mod text;
 pub(crate) mod time;
 

@@ -43,9 +43,12 @@ pub(crate) fn parse_duration(text: &str) -> Result<TimeDelta, String> {
     // Months and years have no fixed length, and `10M` is more likely a slip for `10m`.
     let has_calendar_unit =
         unsigned.split(|c: char| !c.is_alphabetic()).any(|unit| unit.starts_with(['M', 'y']) || unit.starts_with("mo"));
-    let length = humantime::parse_duration(unsigned)
-        .ok()
-        .filter(|_| !has_calendar_unit)
+    // The library panics on a sum of exactly 2^64 seconds, which shorter text cannot reach.
+    let is_huge = unsigned.len() > 64
+        || unsigned.split(char::is_alphabetic).any(|number| number.trim().split('.').any(|digits| digits.len() > 12));
+    let length = (!has_calendar_unit && !is_huge)
+        .then(|| humantime::parse_duration(unsigned).ok())
+        .flatten()
         .ok_or_else(|| format!("`{}` is not a duration such as 250ms, 30s, 10m, 1h30m or 2d", excerpt(text)))?;
     let nanos = i64::try_from(length.as_nanos())
         .map_err(|_| format!("the duration `{}` is over the limit of 292 years", excerpt(text)))?;

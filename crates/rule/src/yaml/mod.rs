@@ -4,6 +4,8 @@ mod documents;
 mod reader;
 mod scalar;
 mod syntax_error;
+#[cfg(test)]
+mod tests;
 
 pub use documents::{Document, normalise, split_documents};
 pub(crate) use reader::read;

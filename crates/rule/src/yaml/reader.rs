@@ -16,8 +16,7 @@ const DEPTH: usize = 4 * STEP_NESTING + VALUE_DEPTH;
 pub(crate) fn read(source: &str, problems: &mut Vec<Problem>) -> Result<Option<Node>, Problem> {
     let options = granit_parser::options! { emit_comments: false };
     let parser = Parser::new_from_str_with_options(source, options);
-    let mut reader =
-        Reader { source, parser, problems, anchors: HashMap::new(), expanded_bytes: 0, deepest: 0, scalar_end: 0 };
+    let mut reader = Reader { source, parser, problems, anchors: HashMap::new(), expanded_bytes: 0, deepest: 0 };
     let mut root = None;
     loop {
         match reader.next()? {
@@ -47,8 +46,6 @@ struct Reader<'a> {
     expanded_bytes: usize,
     /// The deepest level reached within the node being read.
     deepest: usize,
-    /// Where the last scalar that was written out ended, in bytes.
-    scalar_end: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -126,18 +123,10 @@ impl<'a> Reader<'a> {
 
     fn scalar(&mut self, text: &str, style: ScalarStyle, span: Span, role: Role) -> Content {
         let at = Position::from(&span.start);
-        let is_written = span.slice(self.source).is_some_and(|written| !written.is_empty());
-        if is_written {
-            self.scalar_end = span.end.byte_offset().unwrap_or_default();
-        }
         if role == Role::Key || !matches!(style, ScalarStyle::Plain { .. }) {
             return Content::Scalar(text.into());
         }
-        // A value that was left out is followed by what follows its key and colon.
-        let after = self.source[self.scalar_end..].trim_start_matches([' ', '\t']);
-        let after = if is_written { after } else { after.trim_start_matches([':', ' ', '\t']) };
-        if after.starts_with('#') && after.lines().next().is_some_and(|comment| comment.contains(OPENER)) {
-            self.scalar_end = self.source.len();
+        if comment_beside(self.source, span).is_some_and(|comment| comment.contains(OPENER)) {
             let complaint = Complaint::new("` #` starts a comment, which swallows the `${{` after it");
             return self.refuse(complaint.help("put the value in quotes, or give a real comment its own line"), at);
         }
@@ -187,4 +176,16 @@ impl<'a> Reader<'a> {
         self.refuse(complaint, node.at);
         Ok(None)
     }
+}
+
+/// The comment that follows an unquoted value on its line.
+fn comment_beside(source: &str, value: Span) -> Option<&str> {
+    let (before, after) = source.split_at_checked(value.end.byte_offset()?)?;
+    // A value that was left out stands at its `:` in a map, and at the end of its line in a list.
+    let rest = if value.is_empty() && (after.is_empty() || after.starts_with('\n')) {
+        before.rsplit('\n').next()?.trim_start_matches([' ', '-'])
+    } else {
+        after.trim_start_matches([':', ' ', '\t'])
+    };
+    rest.strip_prefix('#')?.lines().next()
 }
