@@ -1,5 +1,5 @@
 use serde::{Deserialize, Serialize};
-use stepmill_rule::Value;
+use stepmill_rule::{EvalError, EvalErrorKind, Value};
 
 /// Why a step or an execution failed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -29,4 +29,36 @@ pub enum ErrorKind {
     Fail,
     /// A fault in the engine itself.
     Internal,
+}
+
+/// A failure that has not been given its step yet.
+pub(crate) struct Cause {
+    pub kind: ErrorKind,
+    pub message: String,
+    pub response: Value,
+}
+
+/// A message can quote users' data, and is copied into records, rows and outcomes.
+const MESSAGE_BYTES: usize = 8 << 10;
+
+impl Cause {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), response: Value::Null }
+    }
+
+    pub fn at(self, step: &str) -> Failure {
+        let Self { kind, mut message, response } = self;
+        if message.len() > MESSAGE_BYTES {
+            let end = (0..=MESSAGE_BYTES).rfind(|end| message.is_char_boundary(*end)).unwrap_or(0);
+            message.replace_range(end.., "…");
+        }
+        Failure { step: step.into(), kind, message, response }
+    }
+}
+
+impl From<EvalError> for Cause {
+    fn from(error: EvalError) -> Self {
+        let kind = if matches!(error.kind, EvalErrorKind::Limit) { ErrorKind::Limit } else { ErrorKind::Expression };
+        Self::new(kind, error.message)
+    }
 }

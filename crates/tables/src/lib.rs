@@ -1,1 +1,25 @@
+//! How executions, joins, timers, listings and checkpoints lie in the [`Store`](stepmill_ports::Store).
+//!
+//! A shard's owner writes its own rows, through a [`Batch`]. Anyone may read them.
 
+mod batch;
+pub mod checkpoints;
+mod chunks;
+mod codec;
+pub mod executions;
+pub mod history;
+mod joins;
+pub mod listings;
+pub mod timers;
+
+pub use batch::Batch;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum TableError {
+    /// Worth another try.
+    #[error(transparent)]
+    Store(#[from] stepmill_ports::StoreError),
+    /// A row is missing, damaged, or from a newer release.
+    #[error("{0}")]
+    Unreadable(String),
+}

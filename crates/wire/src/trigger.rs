@@ -1,0 +1,19 @@
+use serde::{Deserialize, Serialize};
+use stepmill_core::Field;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Trigger {
+    pub tenant: String,
+    pub rule: String,
+    pub id: String,
+    pub payload: String,
+    pub kind: String,
+    pub time_us: i64,
+    pub object: Option<String>,
+    pub version: Option<i32>,
+    pub minted: bool,
+    pub headers: Vec<Field>,
+    pub query: Vec<Field>,
+}
+
+crate::avro::schema!(Trigger, "trigger.avsc");
