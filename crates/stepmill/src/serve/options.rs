@@ -54,7 +54,7 @@ pub struct Options {
     #[arg(long, value_name = "KEY")]
     pub master_key: Option<String>,
     /// What to log: error, warn, info or debug, or a filter such as `info,stepmill_engine=debug`
-    #[arg(long, value_name = "FILTER", default_value = "warn,stepmill=info")]
+    #[arg(long, value_name = "FILTER", default_value = "warn,stepmill=info,apache_avro=error")]
     pub log: String,
 }
 
