@@ -70,8 +70,9 @@ impl Keyspaces {
             // The least that fjall takes. A restart replays the journals.
             .max_journaling_size(64 * MIB)
             .journal_compression(CompressionType::None)
-            // One flushes while the other compacts.
-            .worker_threads(2)
+            // fjall's first worker never compacts, and spins while a compaction waits for one of the others. So there
+            // is one more for each keyspace.
+            .worker_threads(4)
             .with_compaction_filter_factories(Arc::new(|name| {
                 (name == ROWS).then(|| Arc::new(DropExpired) as Arc<dyn Factory>)
             }))

@@ -27,14 +27,12 @@ use stepmill_ports::{Log, Store};
 
 pub use folder::OpenError;
 
+pub type Handles = (Arc<dyn Log>, Arc<dyn Store>);
+
 /// Opens the database in `folder`, or creates it. It closes when both handles have been dropped.
 ///
 /// `shards` is fixed at creation. Dead letters are kept for `retention`.
-pub fn open(
-    folder: &Path,
-    shards: Option<u32>,
-    retention: Duration,
-) -> Result<(Arc<dyn Log>, Arc<dyn Store>), OpenError> {
+pub fn open(folder: &Path, shards: Option<u32>, retention: Duration) -> Result<Handles, OpenError> {
     let database = Arc::new(database::Database::open(folder, shards, retention)?);
     Ok((Arc::new(log::EmbeddedLog::new(database.clone())), Arc::new(store::EmbeddedStore(database))))
 }

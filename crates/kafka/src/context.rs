@@ -26,8 +26,3 @@ impl ConsumerContext for Logging {}
 pub(crate) fn log_events(consumer: &BaseConsumer<Logging>) {
     while consumer.poll(Duration::from_millis(1)).is_some() {}
 }
-
-pub(crate) fn is_gone(code: RDKafkaErrorCode) -> bool {
-    use RDKafkaErrorCode::{UnknownPartition, UnknownTopic, UnknownTopicOrPartition};
-    matches!(code, UnknownPartition | UnknownTopic | UnknownTopicOrPartition)
-}

@@ -48,7 +48,9 @@ pub async fn connect(brokers: &str, namespace: &str, shards: u32) -> Result<Arc<
         topics::create(&cluster)?;
         log::KafkaLog::start(cluster).map_err(client_failed)
     });
-    Ok(Arc::new(log.await.map_err(client_failed)??))
+    let log = log.await.map_err(client_failed)??;
+    log.await_leaders().await;
+    Ok(Arc::new(log))
 }
 
 fn client_failed(cause: impl Display) -> ConnectError {

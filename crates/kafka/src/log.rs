@@ -19,6 +19,7 @@ use crate::releases::Releases;
 use crate::settings::Cluster;
 use crate::unavailable;
 
+const LEADER_WAIT: Duration = Duration::from_secs(15);
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(2);
 const TRIM_INTERVAL: Duration = Duration::from_secs(600);
 /// A store that was restored from a backup less old than this can still catch up from the log.
@@ -58,6 +59,16 @@ impl KafkaLog {
             readers,
             releases,
         })
+    }
+
+    /// A new partition is listed a moment before its leader serves it. A longer wait is an outage, which calls report.
+    pub async fn await_leaders(&self) {
+        let deadline = Instant::now() + LEADER_WAIT;
+        for topic in Topic::ALL {
+            while Instant::now() < deadline && self.end_offsets.get(topic, 0..self.cluster.shards).await.is_err() {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        }
     }
 }
 

@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use rdkafka::TopicPartitionList;
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
 use stepmill_ports::{LogError, Offset, Shard, Topic};
 use tokio::sync::oneshot;
 
-use crate::context::{Logging, is_gone, log_events};
+use crate::context::{Logging, log_events};
 use crate::settings::{CALL_TIMEOUT, Cluster, REQUEST_TIMEOUT};
 use crate::unavailable;
 
@@ -64,25 +64,29 @@ fn answer(cluster: &Cluster, consumer: &BaseConsumer<Logging>, questions: Vec<Qu
         let topic = cluster.topic(topic);
         let shards: BTreeSet<Shard> = questions.iter().flat_map(|question| question.shards.clone()).collect();
         let ends = look_up(consumer, topic, shards, rdkafka::Offset::End, REQUEST_TIMEOUT);
-        if ends.is_err() {
-            log_events(consumer);
-        }
+        let end_of = |shard| match ends.as_ref().map(|ends| ends.get(&shard)) {
+            Ok(Some(Ok(Some(end)))) => Ok(*end),
+            Ok(Some(Err(error))) | Err(error) => Err(unavailable(format_args!("cannot look up {topic}: {error}"))),
+            Ok(_) => Err(unavailable(format_args!("partition {shard} of {topic} has no leader"))),
+        };
+        let mut gone = None;
         for Question { shards, reply, .. } in questions {
-            let end_of = |shard| match ends.as_ref().map(|ends| ends.get(&shard)) {
-                Ok(Some(Ok(Some(end)))) => Ok(*end),
-                Ok(Some(Err(error))) | Err(error) => Err(failure(topic, error)),
-                Ok(_) => Err(unavailable(format_args!("partition {shard} of {topic} has no leader"))),
-            };
-            reply.send(shards.map(end_of).collect()).ok();
+            let mut answer: Result<Vec<Offset>, LogError> = shards.map(end_of).collect();
+            if answer.is_err() && *gone.get_or_insert_with(|| is_gone(consumer, topic)) {
+                answer = Err(LogError::Gap(format!("{topic} is gone")));
+            }
+            reply.send(answer).ok();
         }
     }
 }
 
-fn failure(topic: &str, error: &KafkaError) -> LogError {
-    match error.rdkafka_error_code() {
-        Some(code) if is_gone(code) => LogError::Gap(format!("{topic} is gone")),
-        _ => unavailable(error),
-    }
+/// A failed lookup does not tell a deleted topic from one without leaders. Asking also renews the client's list of
+/// leaders, which it would not do by itself.
+fn is_gone(consumer: &BaseConsumer<Logging>, topic: &str) -> bool {
+    log_events(consumer);
+    let metadata = consumer.fetch_metadata(Some(topic), CALL_TIMEOUT - REQUEST_TIMEOUT).ok();
+    let error = metadata.and_then(|metadata| metadata.topics().first()?.error());
+    error.map(RDKafkaErrorCode::from) == Some(RDKafkaErrorCode::UnknownTopicOrPartition)
 }
 
 /// Each shard's end, or its first offset at or after a time in milliseconds, if it has one. Blocks.

@@ -1,7 +1,6 @@
 //! Tails: partitions assigned by hand, each with a queue of its own, which its tail empties on the caller's thread.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry::{Occupied, Vacant};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,12 +9,15 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use rdkafka::consumer::base_consumer::PartitionQueue;
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
+use rdkafka::error::KafkaResult;
+use rdkafka::error::RDKafkaErrorCode::{
+    AutoOffsetReset, LogTruncation, UnknownPartition, UnknownTopic, UnknownTopicOrPartition,
+};
 use rdkafka::{Message, TopicPartitionList};
 use stepmill_ports::{Entry, LogError, Offset, Shard, Tail, Topic};
 use tokio::sync::Notify;
 
-use crate::context::{Logging, is_gone, log_events};
+use crate::context::{Logging, log_events};
 use crate::settings::Cluster;
 use crate::unavailable;
 
@@ -25,7 +27,6 @@ const BATCH_BYTES: usize = 1 << 20;
 pub(crate) struct Reader {
     cluster: Arc<Cluster>,
     consumer: Arc<BaseConsumer<Logging>>,
-    /// Never removed: two handles on one queue would share, and clear, one wake-up callback.
     partitions: Mutex<HashMap<(Topic, Shard), Arc<Partition>>>,
 }
 
@@ -36,46 +37,36 @@ impl Reader {
     }
 
     pub fn tail(&self, topic: Topic, shard: Shard, from: Offset) -> Box<dyn Tail> {
-        let lease = self.partition(topic, shard).and_then(|partition| partition.lease(from));
-        Box::new(PartitionTail { lease })
+        let new_partition = || Partition {
+            topic: self.cluster.topic(topic).to_owned(),
+            number: shard as i32,
+            consumer: self.consumer.clone(),
+            changed: Arc::default(),
+            leases: Mutex::default(),
+        };
+        let partition = self.partitions.lock().entry((topic, shard)).or_insert_with(|| new_partition().into()).clone();
+        Box::new(PartitionTail { lease: partition.lease(from) })
     }
 
     pub fn log_events(&self) {
         log_events(&self.consumer);
-    }
-
-    fn partition(&self, topic: Topic, shard: Shard) -> Result<Arc<Partition>, LogError> {
-        let mut partitions = self.partitions.lock();
-        let vacant = match partitions.entry((topic, shard)) {
-            Occupied(partition) => return Ok(partition.get().clone()),
-            Vacant(vacant) => vacant,
-        };
-        let (topic, number) = (self.cluster.topic(topic).to_owned(), shard as i32);
-        let queue = self.consumer.split_partition_queue(&topic, number);
-        let mut queue = queue.ok_or_else(|| LogError::Gap(format!("{topic} has no partition {shard}")))?;
-        let changed = Arc::new(Notify::new());
-        let filled = changed.clone();
-        queue.set_nonempty_callback(move || filled.notify_waiters());
-        let consumer = self.consumer.clone();
-        let partition = Partition { topic, number, queue, consumer, changed, leases: Mutex::default() };
-        Ok(vacant.insert(Arc::new(partition)).clone())
     }
 }
 
 struct Partition {
     topic: String,
     number: i32,
-    queue: PartitionQueue<Logging>,
     consumer: Arc<BaseConsumer<Logging>>,
     changed: Arc<Notify>,
-    /// Held while the queue is polled, so that a replaced tail takes nothing from its successor.
     leases: Mutex<Leases>,
 }
 
 #[derive(Default)]
 struct Leases {
     newest: u64,
-    is_assigned: bool,
+    /// Present while the partition is assigned. Each lease gets it anew, because librdkafka may forget an unassigned
+    /// partition. The old handle has to go first: dropping one clears the wake-up callback of all.
+    queue: Option<PartitionQueue<Logging>>,
 }
 
 impl Partition {
@@ -87,22 +78,24 @@ impl Partition {
         if from < 0 {
             return Err(self.gap(from));
         }
+        let mut queue = self.consumer.split_partition_queue(&self.topic, self.number).ok_or_else(|| self.gap(from))?;
+        let changed = self.changed.clone();
+        queue.set_nonempty_callback(move || changed.notify_waiters());
         let mut list = TopicPartitionList::new();
         list.add_partition_offset(&self.topic, self.number, rdkafka::Offset::Offset(from)).map_err(unavailable)?;
         self.consumer.incremental_assign(&list).map_err(unavailable)?;
-        leases.is_assigned = true;
+        leases.queue = Some(queue);
         Ok(Lease { partition: self.clone(), number: leases.newest, position: from })
     }
 
     fn unassign(&self, leases: &mut Leases) -> KafkaResult<()> {
-        if leases.is_assigned {
-            let mut list = TopicPartitionList::new();
-            list.add_partition(&self.topic, self.number);
-            self.consumer.incremental_unassign(&list)?;
-            leases.is_assigned = false;
-        }
+        let Some(queue) = &leases.queue else { return Ok(()) };
+        let mut list = TopicPartitionList::new();
+        list.add_partition(&self.topic, self.number);
+        self.consumer.incremental_unassign(&list)?;
         // Frees what was prefetched, and drops errors that would otherwise reach the next tail.
-        while self.queue.poll(Duration::ZERO).is_some() {}
+        while queue.poll(Duration::ZERO).is_some() {}
+        leases.queue = None;
         Ok(())
     }
 
@@ -123,12 +116,12 @@ impl Lease {
     fn take(&mut self, entries: &mut Vec<Entry>) -> Result<(), LogError> {
         let partition = &self.partition;
         let leases = partition.leases.lock();
-        if leases.newest != self.number {
+        let Some(queue) = leases.queue.as_ref().filter(|_| leases.newest == self.number) else {
             return Err(unavailable("a newer tail has replaced this one"));
-        }
+        };
         let mut bytes = 0;
         while entries.len() < BATCH_ENTRIES && bytes <= BATCH_BYTES {
-            match partition.queue.poll(Duration::ZERO) {
+            match queue.poll(Duration::ZERO) {
                 None => break,
                 Some(Ok(message)) => {
                     let value = Bytes::copy_from_slice(message.payload().unwrap_or_default());
@@ -137,10 +130,12 @@ impl Lease {
                     entries.push(Entry { offset: message.offset(), value });
                 }
                 Some(Err(error)) => match error.rdkafka_error_code() {
-                    Some(RDKafkaErrorCode::AutoOffsetReset | RDKafkaErrorCode::LogTruncation) => {
+                    Some(AutoOffsetReset | LogTruncation) => {
                         return Err(partition.gap(self.position));
                     }
-                    Some(code) if is_gone(code) => return Err(LogError::Gap(format!("{} is gone", partition.topic))),
+                    Some(UnknownPartition | UnknownTopic | UnknownTopicOrPartition) => {
+                        return Err(LogError::Gap(format!("{} is gone", partition.topic)));
+                    }
                     // The context has logged it, and librdkafka fetches again.
                     _ => {}
                 },

@@ -19,7 +19,7 @@ const RETENTION: Duration = Duration::from_secs(86_400);
 /// Runs a scenario, and fails it if it hangs. The runtime is shared, as is a store whose tasks run on it.
 fn run<T>(scenario: impl Future<Output = T>) -> T {
     static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
-    RUNTIME.block_on(async { tokio::time::timeout(Duration::from_secs(240), scenario).await.expect("it hangs") })
+    RUNTIME.block_on(async { tokio::time::timeout(Duration::from_secs(120), scenario).await.expect("it hangs") })
 }
 
 fn open_embedded(deployment: &Deployment) -> (Arc<dyn Log>, Arc<dyn Store>) {
