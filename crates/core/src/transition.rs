@@ -174,3 +174,9 @@ impl From<i32> for Next {
         })
     }
 }
+
+impl Transition {
+    pub fn is_end(&self) -> bool {
+        matches!(self, Self::Ended(_))
+    }
+}

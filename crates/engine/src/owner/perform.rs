@@ -1,0 +1,146 @@
+//! The I/O behind each of a shard's requests. An outage is waited out here, so the shard sees only answers.
+
+use super::Context;
+use crate::metrics::METRICS;
+use crate::shard::{Admission, CallRequest, Interruption, Loaded, Reply, Request, Send, Staged};
+use backon::{ExponentialBuilder, Retryable};
+use futures_util::FutureExt;
+use futures_util::future::{join_all, try_join_all};
+use std::collections::BTreeMap;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+use stepmill_core::{CallFailure, CallResult, ErrorKind, Execution, ExecutionId, PendingCall, RuleKey};
+use stepmill_definitions::{DefinitionError, RuleVersion};
+use stepmill_ports::{Message, Shard, Topic, Write};
+use stepmill_tables::{executions, timers};
+
+pub async fn perform(context: Arc<Context>, shard: Shard, request: Request) -> Result<Reply, Interruption> {
+    let store = &*context.parts.store;
+    Ok(match request {
+        Request::Prepare(triggers) => Reply::Prepared(prepare(&context, triggers).await?),
+        Request::Load { purpose, ids } => {
+            let mut loaded = Vec::new();
+            for execution in load(&context, &ids).await? {
+                let rule = match execution.state.has_ended() {
+                    true => None,
+                    false => Some(rule_of(&context, &execution.key, execution.version).await?),
+                };
+                loaded.push(Loaded { execution, rule });
+            }
+            Reply::Loaded { purpose, loaded }
+        }
+        Request::ScanTimers { after, limit } => {
+            Reply::Timers(persistently(|| timers::scan(store, shard, after, limit)).await?)
+        }
+        Request::Call(CallRequest { execution, branch, rule, call, abandoned }) => {
+            let result = AssertUnwindSafe(make_call(&context, &rule, call)).catch_unwind().map(|result| {
+                result.unwrap_or_else(|_| Err(CallFailure::definite(ErrorKind::Internal, "the action panicked".into())))
+            });
+            tokio::select! {
+                biased;
+                _ = abandoned => Reply::Abandoned,
+                result = result => Reply::Called { execution, branch, result },
+            }
+        }
+        Request::Send(sends) => {
+            send(&context, sends).await?;
+            Reply::Sent
+        }
+        Request::Write { phases, released } => {
+            write(&context, phases).await?;
+            for (topic, before) in released {
+                context.parts.log.release(topic, shard, before);
+            }
+            Reply::Written
+        }
+    })
+}
+
+/// Tries again for as long as the fault is an outage.
+pub async fn persistently<T, E: Into<Interruption>, F: Future<Output = Result<T, E>>>(
+    mut attempt: impl FnMut() -> F,
+) -> Result<T, Interruption> {
+    let (shortest, longest) = (Duration::from_millis(50), Duration::from_secs(2));
+    (|| attempt().map(|result| result.map_err(Into::into)))
+        .retry(ExponentialBuilder::new().with_min_delay(shortest).with_max_delay(longest).without_max_times())
+        .when(|fault| matches!(fault, Interruption::Restart(_)))
+        .notify(|fault, _| tracing::warn!("trying again: {fault}"))
+        .await
+}
+
+pub async fn load(context: &Context, ids: &[ExecutionId]) -> Result<Vec<Execution>, Interruption> {
+    persistently(|| executions::load(&*context.parts.store, context.parts.log.shards(), ids)).await
+}
+
+pub async fn rule_of(context: &Context, key: &RuleKey, version: u32) -> Result<Arc<RuleVersion>, Interruption> {
+    let rule = persistently(|| context.parts.definitions.rule_version(key, version)).await?;
+    rule.ok_or_else(|| Interruption::Halt(format!("version {version} of {key} is missing from the store")))
+}
+
+/// Finds each trigger's rule, and whether its event has started an execution before.
+async fn prepare(context: &Context, triggers: Vec<Staged>) -> Result<Vec<Admission>, Interruption> {
+    let (store, definitions) = (&*context.parts.store, &context.parts.definitions);
+    let doubtful: Vec<ExecutionId> = triggers.iter().filter_map(Staged::doubtful_id).collect();
+    let mut stored = match doubtful.is_empty() {
+        true => Vec::new(),
+        false => persistently(|| executions::exist(store, context.parts.log.shards(), &doubtful)).await?,
+    }
+    .into_iter();
+    let mut rules: BTreeMap<_, _> =
+        triggers.iter().filter_map(Staged::wanted_rule).map(|wanted| (wanted, None)).collect();
+    try_join_all(rules.iter_mut().map(async |((key, version), rule)| {
+        *rule = match version {
+            Some(version) => persistently(|| definitions.rule_version(key, *version)).await?,
+            None => persistently(|| definitions.current_rule(key)).await?,
+        };
+        Ok::<_, Interruption>(())
+    }))
+    .await?;
+    let now_us = context.parts.clock.now_us();
+    let prepare = |staged: Staged| {
+        let is_stored = staged.doubtful_id().and_then(|_| stored.next()).unwrap_or(false);
+        let rule = staged.wanted_rule().and_then(|wanted| rules[&wanted].clone());
+        staged.prepare(rule, is_stored, now_us)
+    };
+    Ok(triggers.into_iter().map(prepare).collect())
+}
+
+async fn make_call(context: &Context, rule: &RuleVersion, call: PendingCall) -> CallResult {
+    let mut secrets = Vec::new();
+    for name in call.secret_names(&rule.rule) {
+        // Boxed, as most calls have no secrets and every call's task would carry the size of this one.
+        let secret = Box::pin(persistently(|| context.parts.definitions.secret(rule.key.tenant(), name))).await;
+        let secret = secret.map_err(|fault| CallFailure::definite(ErrorKind::Internal, fault.to_string()))?;
+        secrets.extend(secret.map(|secret| (name.clone(), secret.to_string())));
+    }
+    context.parts.caller.call(call.reveal(&rule.rule, secrets)?).await
+}
+
+async fn send(context: &Context, sends: Vec<Send>) -> Result<(), Interruption> {
+    let mut batches: BTreeMap<(Topic, Shard), Vec<Message>> = BTreeMap::new();
+    for Send { topic, shard, message } in sends {
+        batches.entry((topic, shard)).or_default().push(message);
+    }
+    let log = &context.parts.log;
+    let appends =
+        batches.iter().map(|((topic, shard), batch)| persistently(|| log.append(*topic, *shard, batch.clone())));
+    join_all(appends).await.into_iter().try_for_each(|appended| appended.map(drop))
+}
+
+async fn write(context: &Context, phases: Vec<Vec<Write>>) -> Result<(), Interruption> {
+    for phase in phases {
+        persistently(|| context.parts.store.write(&phase)).await?;
+    }
+    METRICS.checkpoints.inc();
+    Ok(())
+}
+
+impl From<DefinitionError> for Interruption {
+    fn from(error: DefinitionError) -> Self {
+        match error {
+            DefinitionError::Store(error) => error.into(),
+            error => Self::Halt(error.to_string()),
+        }
+    }
+}
