@@ -24,7 +24,7 @@ fn every_api_call_needs_the_key(backend: Backend) {
         (Method::POST, &format!("/v1/executions/{id}/kill")),
     ] {
         let request = || server.request(method.clone(), path).header("stepmill-tenant", &tenant.name);
-        request().reply().refused(401, "key");
+        request().reply().refused(401, "Authorization");
         request().bearer_auth("not-the-key").reply().refused(401, "key");
     }
 

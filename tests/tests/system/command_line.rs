@@ -1,6 +1,6 @@
 //! The client commands, and the examples as the README runs them.
 
-use crate::harness::{Backend, Deployment, on_both_backends, project_file, wait_until};
+use crate::harness::{Backend, Deployment, Server, on_both_backends, project_file, stepmill, wait_until};
 use serde_json::{Value, json};
 use std::process::Command;
 
@@ -102,4 +102,23 @@ fn the_example_runs_from_the_rules_folder(backend: Backend) {
     assert_eq!(execution["output"], json!({ "total": 120, "shipping": "domestic", "needs_review": true }));
     let empty_order = tenant.run("order-check", json!({ "items": [] }));
     assert_eq!(empty_order["output"], json!({ "total": 0, "shipping": "none", "needs_review": false }));
+}
+
+#[test]
+fn with_no_settings_the_client_finds_the_key_that_the_server_made() {
+    let deployment = Deployment::new(Backend::Embedded);
+    let mut server = Server::start(&deployment.folder, &[], &[]);
+    let client = |server: &Server, arguments: &[&str]| {
+        let mut command = stepmill();
+        command.args(arguments).env("STEPMILL_SERVER", server.url()).current_dir(&deployment.folder);
+        command
+    };
+    exits_with(0, client(&server, &["apply", project_file("examples/rules").to_str().unwrap()]));
+    server.get("/v1/rules/order-check").expect(401);
+
+    server.kill();
+    server.restart();
+
+    let execution = json_from(client(&server, &["run", "order-check", "--data", r#"{"items": []}"#, "--wait"]));
+    assert_eq!(execution["state"], "COMPLETED");
 }

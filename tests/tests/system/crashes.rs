@@ -4,6 +4,7 @@ use crate::harness::{Answer, Backend, Deployment, Exchange, Service, heavy_work,
 use data_encoding::BASE64;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
+use reqwest::Method;
 use serde_json::json;
 
 on_both_backends!(
@@ -33,6 +34,8 @@ steps:
     let (plain, once) = (tenant.start("plain", json!({})), tenant.start("once", json!({})));
     service.first_call("/plain/pay");
     service.first_call("/once/pay");
+    // The restarted server has to find a version that is no longer any rule's current one.
+    tenant.request(Method::DELETE, "/v1/rules/plain").reply().succeeded();
 
     server.kill();
     server.restart();
@@ -76,14 +79,16 @@ steps:
     with:
       method: POST
       url: http://service/archive
-      json:
-        copy: ${{ vars.copy }}
-        back: ${{ event.back }}
-    output: ${{ result.status }}
+      body: ${{ vars.copy }}
+  - action: http.request
+    with:
+      method: POST
+      url: http://service/archive
+      body: ${{ event.back }}
 ";
     tenant.put_rule("archive", &service.named_in(rule));
     service.script("/gate", [Answer::Never]);
-    service.script("/archive", [Answer::Empty]);
+    service.script("/archive", [Answer::Empty, Answer::Empty]);
     let (front, back) = (noise(1, 5 << 20), noise(2, (3 << 20) - 64));
     let id = tenant.hook("archive").json(&json!({ "front": front, "back": back })).reply().started();
     service.first_call("/gate");
@@ -92,6 +97,6 @@ steps:
     server.restart();
 
     tenant.ends(&id, "COMPLETED");
-    let archived = service.first_call("/archive").json();
-    assert!(archived == json!({ "copy": format!("copy of {front}"), "back": back }), "the text has changed");
+    let archived = service.calls("/archive").into_iter().map(|call| call.body);
+    assert!(archived.eq([format!("copy of {front}"), back]), "the text has changed");
 }

@@ -1,6 +1,6 @@
 //! Starting executions through the API, and finding them again.
 
-use crate::harness::{Backend, Exchange, eventually, in_parallel, on_both_backends, wait_until};
+use crate::harness::{Backend, Exchange, eventually, in_parallel, on_both_backends, shared, wait_until};
 use crate::{ECHO, SLEEPER};
 use serde_json::{Value, json};
 use std::collections::HashSet;
@@ -79,8 +79,9 @@ fn a_location_just_given_never_answers_404(backend: Backend) {
             _ => tenant.run_request("echo", json!({})).header("idempotency-key", number.to_string()),
         };
         let accepted = request.reply().expect(202);
+        let location = accepted.header("location").strip_prefix(&shared(backend).server.url()).unwrap();
         wait_until("the execution ends", || {
-            let execution = tenant.get(accepted.header("location")).expect(200).json();
+            let execution = tenant.get(location).expect(200).json();
             assert_eq!(execution["id"], accepted.json()["execution"]);
             execution["state"] == "COMPLETED"
         });

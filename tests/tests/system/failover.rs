@@ -2,10 +2,10 @@
 
 use crate::harness::outsider::home_partition;
 use crate::harness::{
-    Backend, Call, Deployment, Exchange, SHARDS, Server, Service, Tenant, eventually, heavy_work, in_parallel,
+    Answer, Backend, Call, Deployment, Exchange, SHARDS, Server, Service, Tenant, eventually, heavy_work, in_parallel,
     wait_until,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 use tokio::sync::watch;
@@ -15,7 +15,8 @@ const RULE: &str = "
 triggers:
   - webhook: { verify: none }
 steps:
-  - parallel:
+  - id: both
+    parallel:
       quick:
         - set:
             double: ${{ event.number * 2 }}
@@ -46,7 +47,7 @@ fn another_engine_takes_over_from_one_that_is_killed() {
 
     let report = under_load(&gateway.new_tenant(), || victim.kill());
 
-    assert_eq!(report.refused, 0);
+    assert!(report.refused == 0 && report.repeated > 0, "{report:?}");
     assert!(report.gap < Duration::from_secs(10), "{report:?}");
 }
 
@@ -58,7 +59,7 @@ fn an_engine_that_is_told_to_stop_hands_over_at_once() {
 
     let report = under_load(&gateway.new_tenant(), || assert!(leaver.terminate().success()));
 
-    assert_eq!(report.refused, 0);
+    assert_eq!((report.refused, report.repeated), (0, 0), "{report:?}");
     // The group would take at least this long to miss an engine that had not said goodbye.
     assert!(report.gap < Duration::from_secs(5), "{report:?}");
 }
@@ -74,6 +75,7 @@ fn the_embedded_server_goes_on_after_it_is_killed() {
         server.restart();
     });
 
+    assert!(report.repeated > 0, "{report:?}");
     assert!(report.gap < Duration::from_secs(10), "{report:?}");
 }
 
@@ -88,13 +90,14 @@ fn the_embedded_server_goes_on_after_it_is_told_to_stop() {
         server.restart();
     });
 
+    assert_eq!(report.repeated, 0, "{report:?}");
     assert!(report.gap < Duration::from_secs(10), "{report:?}");
 }
 
 fn gateway_and_two_engines(deployment: &Deployment) -> (Server, [Server; 2]) {
     let gateway = deployment.serve(&["--role", "gateway"]);
     let engines = [(); 2].map(|()| deployment.serve(&["--role", "engine"]));
-    let has_half = |engine: &Server| engine.metric("stepmill_shards_owned") == f64::from(SHARDS / 2);
+    let has_half = |engine: &Server| engine.metric("stepmill_shards_running") == f64::from(SHARDS / 2);
     wait_until("the engines share the shards", || engines.iter().all(has_half));
     (gateway, engines)
 }
@@ -105,6 +108,8 @@ struct Report {
     gap: Duration,
     /// Triggers that were not acknowledged.
     refused: usize,
+    /// Calls that the service got again.
+    repeated: usize,
 }
 
 /// Loads one rule in each shard, strikes, goes on until all of them work again, and checks every execution.
@@ -116,6 +121,10 @@ fn under_load(tenant: &Tenant, blow: impl FnOnce()) -> Report {
     };
     let rules: Vec<_> = (0..SHARDS as i32).map(rule_in).collect();
     in_parallel(&rules, |rule| tenant.put_rule(rule, &service.named_in(RULE)));
+    for rule in &rules {
+        // Slow answers, so that the blow always finds calls in flight.
+        service.script(&format!("/{rule}"), (0..10_000).map(|_| Answer::After(10 * PACE)));
+    }
     let calls_of = |rule: &str| service.calls(&format!("/{rule}"));
     let started = Instant::now();
     // A trigger's number is the time at which it was sent, so a call tells which side of the blow it comes from.
@@ -150,25 +159,28 @@ fn under_load(tenant: &Tenant, blow: impl FnOnce()) -> Report {
     });
 
     let acknowledged: Vec<_> = sent.iter().flatten().collect();
-    in_parallel(&acknowledged, |id| {
-        tenant.ends(id, "COMPLETED");
-        let history = tenant.history(id);
-        assert_eq!(history.iter().filter(|item| item["step"] == "joined").count(), 1, "{history:#?}");
-    });
+    in_parallel(&acknowledged, |id| tenant.ends(id, "COMPLETED"));
     let mut calls = HashMap::<String, Vec<Call>>::new();
     for call in rules.iter().flat_map(|rule| calls_of(rule)) {
-        let body = call.json();
-        assert_eq!(body["sum"], 5 * body["number"].as_u64().unwrap(), "the join lost a branch's write");
-        calls.entry(body["execution"].as_str().unwrap().into()).or_default().push(call);
+        calls.entry(call.json()["execution"].as_str().unwrap().into()).or_default().push(call);
     }
-    let mut repeats = 0;
-    for id in &acknowledged {
-        let calls = &calls[*id];
-        assert!(calls.iter().all(|call| call.idempotency_key() == calls[0].idempotency_key()), "{calls:#?}");
-        repeats += calls.len() - 1;
-    }
+    let repeats = in_parallel(&acknowledged, |id| joined_once(&tenant.history(id), &calls[*id]));
 
-    let report = Report { gap, refused: sent.len() - acknowledged.len() };
-    println!("{} executions ended, {repeats} calls were repeated, {report:?}", acknowledged.len());
+    let report = Report { gap, refused: sent.len() - acknowledged.len(), repeated: repeats.iter().sum() };
+    println!("{} executions ended: {report:?}", acknowledged.len());
     report
+}
+
+/// Gives how often the call after the join was repeated.
+fn joined_once(history: &[Value], calls: &[Call]) -> usize {
+    let (cut_short, results): (Vec<_>, Vec<_>) = history.iter().partition(|item| item["status"] == "INTERRUPTED");
+    for step in ["both", "joined"] {
+        assert_eq!(results.iter().filter(|item| item["step"] == step).count(), 1, "{history:#?}");
+    }
+    assert!(calls.len() <= 1 + cut_short.len(), "a call is not in the history: {calls:#?} {history:#?}");
+    for call in calls {
+        assert_eq!(call.idempotency_key(), calls[0].idempotency_key());
+        assert_eq!(call.json()["sum"], 5 * call.json()["number"].as_u64().unwrap(), "the join lost a branch's write");
+    }
+    calls.len() - 1
 }

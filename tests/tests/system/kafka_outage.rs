@@ -1,7 +1,9 @@
 //! Kafka goes away and comes back. The broker is this test's own.
 
 use crate::ECHO;
-use crate::harness::{Backend, Cleanup, Deployment, Exchange, heavy_work, in_parallel, project_file, wait_until};
+use crate::harness::{
+    Backend, Cleanup, Deployment, Exchange, heavy_work, in_parallel, project_file, unique, wait_until,
+};
 use serde_json::json;
 use std::net::TcpListener;
 use std::path::PathBuf;
@@ -51,15 +53,26 @@ fn triggers_are_refused_quickly_while_kafka_is_down_and_all_recovers_when_it_is_
     tenant.output(&before);
     let napping = tenant.start("nap", json!({}));
     tenant.waiting(&napping);
+    let answer_to = |id: &str| {
+        let sent = Instant::now();
+        let reply = deliver(id).reply();
+        assert!(sent.elapsed() < Duration::from_secs(3), "the answer took {:?}", sent.elapsed());
+        reply
+    };
 
-    broker.order("stop");
+    let mut acknowledged = vec![before.clone()];
+    std::thread::scope(|scope| {
+        let stopping = scope.spawn(|| broker.order("stop"));
+        while !stopping.is_finished() {
+            match answer_to(&unique("meanwhile")) {
+                refusal if refusal.status == 503 => {}
+                reply => acknowledged.push(reply.started()),
+            }
+        }
+    });
 
     let refused = ["first", "second", "third"];
-    in_parallel(&refused, |id| {
-        let sent = Instant::now();
-        deliver(id).reply().refused(503, "");
-        assert!(sent.elapsed() < Duration::from_secs(3), "the refusal took {:?}", sent.elapsed());
-    });
+    in_parallel(&refused, |id| answer_to(id).refused(503, ""));
     wait_until("it is not ready", || server.get("/readyz").status == 503);
     server.get("/healthz").expect(200);
 
@@ -71,5 +84,5 @@ fn triggers_are_refused_quickly_while_kafka_is_down_and_all_recovers_when_it_is_
     }
     assert_eq!(tenant.output(&napping), "rested");
     assert_eq!(deliver("before").reply().started(), before);
-    wait_until("each is listed once", || tenant.list("rule=echo").len() == 4);
+    in_parallel(&acknowledged, |id| tenant.ends(id, "COMPLETED"));
 }

@@ -110,7 +110,7 @@ fn bad_records_are_set_aside_and_later_ones_run() {
         (None, "undecodable"),
         (Some(&good[..good.len() / 2]), "undecodable"),
         (Some(unknown_rule), "unknown_rule"),
-        (Some(not_json), "bad_payload"),
+        (Some(not_json), "invalid"),
     ];
 
     let positions = producer.send(bad.iter().map(|(value, _)| (&*key, *value)).chain([(&*key, Some(&good[..]))]));
@@ -121,7 +121,7 @@ fn bad_records_are_set_aside_and_later_ones_run() {
             |letter: &&Value| letter["partition"] == position.partition && letter["offset"] == position.offset;
         let letter =
             eventually("it is set aside", || dead_letters.records("dead-letter").iter().find(is_at_position).cloned());
-        assert_eq!(letter["topic"], format!("{}.triggers", cluster().namespace));
+        assert_eq!(letter["topic"], "triggers");
         assert_eq!(letter["reason"], *reason, "{letter}");
         assert_ne!(letter["message"], "");
         assert_eq!(letter["record"]["data"], json!(value.unwrap_or_default()));
@@ -135,15 +135,16 @@ fn each_step_is_a_message_and_each_fork_a_row() {
     let (tenant, mut steps) = (server.new_tenant(), Reader::new(&deployment, "steps"));
     let rule = "
 steps:
-  - set: { a: 1 }
-  - set: { b: 2 }
-  - parallel:
+  - { id: a, set: { a: 1 } }
+  - { id: b, set: { b: 2 } }
+  - id: both
+    parallel:
       left:
-        - set: { c: 3 }
-        - set: { d: 4 }
+        - { id: c, set: { c: 3 } }
+        - { id: d, set: { d: 4 } }
       right:
-        - set: { e: 5 }
-  - set: { f: 6 }
+        - { id: e, set: { e: 5 } }
+  - { id: f, set: { f: 6 } }
 ";
     tenant.put_rule("fork", rule);
     assert!(select_blobs(&deployment, "SELECT * FROM joins").is_empty());
@@ -151,10 +152,14 @@ steps:
     let id = tenant.start("fork", json!({}));
 
     tenant.ends(&id, "COMPLETED");
-    let count =
-        |kind: &str, records: &[Value]| records.iter().filter(|record| record.to_string().contains(kind)).count();
     let records = steps.records("step");
-    assert!(count("NextStep", records) >= 6, "{records:#?}");
-    assert_eq!(count("BranchJoin", records), 2, "{records:#?}");
+    let steps_named_by = |path: &str| {
+        let pointer = format!("/body/stepmill.Advanced/transition/stepmill.{path}/id");
+        let mut steps = Vec::from_iter(records.iter().filter_map(|record| record.pointer(&pointer)?.as_str()));
+        steps.sort();
+        steps
+    };
+    assert_eq!(steps_named_by("NextStep"), ["a", "b", "both", "c", "f"], "{records:#?}");
+    assert_eq!(steps_named_by("BranchJoin/last"), ["d", "e"], "{records:#?}");
     wait_until("the fork has its row", || !select_blobs(&deployment, "SELECT * FROM joins").is_empty());
 }

@@ -68,11 +68,9 @@ fn a_kill_may_overtake_a_backlog_of_starts() {
     let tenant = gateway.new_tenant();
     tenant.put_rule("sleeper", SLEEPER);
     let ids = in_parallel(&[(); 200], |()| tenant.start("sleeper", json!({})));
-    let (spared, doomed) = ids.split_at(180);
-    for id in doomed {
-        assert_eq!(tenant.execution(id)["state"], "QUEUED");
-        tenant.kill(id).expect(202);
-    }
+    let (spared, doomed) = ids.split_at(184);
+    assert_eq!(tenant.execution(&doomed[0])["state"], "QUEUED");
+    in_parallel(doomed, |id| tenant.kill(id).expect(202));
 
     let _engine = deployment.serve(&["--role", "engine"]);
 

@@ -14,6 +14,7 @@ on_both_backends!(
     a_form_from_github_is_verified_and_unwrapped,
     a_bad_body_is_refused_with_its_cause,
     big_integers_keep_every_digit,
+    an_event_of_exactly_the_limit_is_taken,
 );
 
 const EVENT_LIMIT: usize = 8 << 20;
@@ -78,6 +79,23 @@ fn a_bad_body_is_refused_with_its_cause(backend: Backend) {
 
     let id = json(b"\"fine\"".into()).reply().started();
     assert_eq!(tenant.output(&id), "fine");
+}
+
+fn an_event_of_exactly_the_limit_is_taken(backend: Backend) {
+    let tenant = backend.tenant();
+    let rule = "
+triggers:
+  - webhook: { verify: none }
+steps:
+  - condition: size(event) > 0
+output: ${{ event }}
+";
+    tenant.put_rule("echo", rule);
+    let event = json!("x".repeat(EVENT_LIMIT - 2));
+
+    let id = tenant.hook("echo").json(&event).reply().started();
+
+    assert!(tenant.output(&id) == event, "the text has changed");
 }
 
 fn big_integers_keep_every_digit(backend: Backend) {

@@ -1,7 +1,8 @@
 //! Which deliveries a webhook lets in, and what they start.
 
 use crate::github::signature;
-use crate::harness::{Backend, Exchange, on_both_backends, wait_until};
+use crate::harness::outsider::Reader;
+use crate::harness::{Backend, Exchange, eventually, on_both_backends, shared, wait_until};
 use crate::{ECHO, SLEEPER};
 use serde_json::{Value, json};
 
@@ -95,6 +96,22 @@ output: ${{ trigger.id }}
 
     let unnamed = [(); 2].map(|()| deliver("closed").reply().started());
     wait_until("those four are listed", || tenant.list("") == [&*unnamed[1], &*unnamed[0], &*closed, &*opened]);
+}
+
+#[test]
+fn a_trigger_whose_condition_fails_starts_nothing_and_leaves_a_dead_letter() {
+    let tenant = Backend::Cluster.tenant();
+    let mut dead_letters = Reader::new(&shared(Backend::Cluster).deployment, "dead-letters");
+    tenant.put_rule("echo", &ECHO.replace("verify: none }", "verify: none }\n    if: event.action == 'opened'"));
+
+    let reply = tenant.hook("echo").json(&json!({ "zen": "No action here" })).reply().expect(202);
+
+    assert_eq!(reply.json()["execution"], Value::Null);
+    let letter = eventually("it is set aside", || {
+        dead_letters.records("dead-letter").iter().find(|letter| letter["tenant"] == tenant.name).cloned()
+    });
+    assert_eq!((&letter["rule"], &letter["reason"]), (&json!("echo"), &json!("expression")));
+    assert!(letter["message"].as_str().unwrap().contains("event.action"), "{letter}");
 }
 
 fn only_a_rule_with_a_webhook_has_one(backend: Backend) {

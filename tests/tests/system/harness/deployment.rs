@@ -1,10 +1,12 @@
 //! Where servers keep their data: a folder, or a namespace on real Kafka and CQL servers.
 
-use super::{Cleanup, Server, Tenant, unique};
+use super::{Cleanup, Server, Tenant, outsider, unique};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
 pub const SHARDS: u32 = 4;
+pub(super) const ADMIN_KEY: &str = "the-operators-key-in-system-tests";
+const MASTER_KEY: &str = "000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Backend {
@@ -40,7 +42,7 @@ impl Deployment {
         self.folder.join("data")
     }
 
-    /// Starts a server that may call a [`super::Service`], and waits until it is ready.
+    /// Starts a server that may call a [`super::Service`].
     pub fn serve(&self, flags: &[&str]) -> Server {
         self.serve_guarded(&[flags, &["--allow-egress", "127.0.0.1/32"]].concat())
     }
@@ -52,7 +54,17 @@ impl Deployment {
             Backend::Embedded => &["--data-dir", data_folder.to_str().unwrap()],
             Backend::Cluster => &["--kafka", &self.kafka, "--scylla", &self.scylla, "--namespace", &self.namespace],
         };
-        Server::start(&self.folder, &[&["--shards", &shards], storage, flags].concat())
+        let keys = [("STEPMILL_ADMIN_KEY", ADMIN_KEY), ("STEPMILL_MASTER_KEY", MASTER_KEY)];
+        Server::start(&self.folder, &[&["--shards", &shards], storage, flags].concat(), &keys)
+    }
+}
+
+/// Each table costs Cassandra memory for as long as it exists, and a developer's server may see many runs.
+impl Drop for Deployment {
+    fn drop(&mut self) {
+        if self.backend == Backend::Cluster && !std::thread::panicking() {
+            outsider::drop_keyspace(self);
+        }
     }
 }
 

@@ -12,7 +12,7 @@ mod tenant;
 pub use deployment::{Backend, Deployment, SHARDS, shared};
 pub use http::{Exchange, Reply};
 pub use process::{Cleanup, stepmill};
-pub use server::{ADMIN_KEY, Server};
+pub use server::Server;
 pub use service::{Answer, Call, Service};
 pub use tenant::Tenant;
 

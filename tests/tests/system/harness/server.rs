@@ -8,9 +8,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::sync::Arc;
-
-pub const ADMIN_KEY: &str = "the-operators-key-in-system-tests";
-const MASTER_KEY: &str = "000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f";
+use std::thread::{self, ThreadId};
 
 pub struct Server {
     command: Command,
@@ -23,18 +21,21 @@ pub struct Server {
 pub(super) struct Endpoint {
     pub url: Mutex<String>,
     log_file: PathBuf,
+    /// The test that was last shown the log, which may hold several clients.
+    last_told: Mutex<Option<ThreadId>>,
 }
 
 impl Server {
-    pub(super) fn start(folder: &Path, flags: &[&str]) -> Self {
+    /// Runs it in `folder`, on a free port, and waits until it is ready.
+    pub fn start(folder: &Path, flags: &[&str], variables: &[(&str, &str)]) -> Self {
         let log_file = folder.join(unique("log"));
         let log = File::options().create(true).append(true).open(&log_file).unwrap();
         let mut command = stepmill();
-        command.args(["serve", "--listen", "127.0.0.1:0"]).args(flags).current_dir(folder);
-        command.env("STEPMILL_ADMIN_KEY", ADMIN_KEY).env("STEPMILL_MASTER_KEY", MASTER_KEY);
+        command.args(["serve", "--listen", "127.0.0.1:0"]).args(flags);
+        command.envs(variables.iter().copied()).current_dir(folder);
         command.stdout(log.try_clone().unwrap()).stderr(log);
         let (process, killer) = spawn(&mut command);
-        let endpoint = Arc::new(Endpoint { url: Mutex::default(), log_file });
+        let endpoint = Arc::new(Endpoint { url: Mutex::default(), log_file, last_told: Mutex::default() });
         let mut server = Self { command, process, killer, endpoint };
         server.await_readiness(0);
         server
@@ -71,6 +72,10 @@ impl Server {
         let status = eventually("the server exits", || self.process.try_wait().unwrap());
         self.killer.cancel();
         status
+    }
+
+    pub fn url(&self) -> String {
+        self.endpoint.url.lock().clone()
     }
 
     pub fn log(&self) -> String {
@@ -128,7 +133,8 @@ impl Endpoint {
 
     /// Prints the log's tail if the test is failing.
     pub fn explain_failure(&self) {
-        if std::thread::panicking() {
+        let test = thread::current().id();
+        if thread::panicking() && self.last_told.lock().replace(test) != Some(test) {
             let log = self.log();
             let lines: Vec<_> = log.lines().collect();
             let tail = lines[lines.len().saturating_sub(30)..].join("\n");

@@ -1,7 +1,8 @@
 //! The API, as the operator uses it on behalf of one tenant.
 
+use super::deployment::ADMIN_KEY;
 use super::server::Endpoint;
-use super::{ADMIN_KEY, Exchange, Reply, eventually, stepmill};
+use super::{Exchange, Reply, eventually, stepmill};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 use std::process::Command;
@@ -99,13 +100,8 @@ impl Tenant {
         self.ends(id, "COMPLETED")["output"].take()
     }
 
-    /// The whole history of an ended execution. It is written behind, so this waits for its last entry.
     #[track_caller]
     pub fn history(&self, id: &str) -> Vec<Value> {
-        eventually("the execution's end is stored", || {
-            let state = self.execution(id)["state"].take();
-            (state != "QUEUED" && state != "PROCESSING").then_some(())
-        });
         self.pages(&format!("/v1/executions/{id}/history")).concat()
     }
 
