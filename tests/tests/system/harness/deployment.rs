@@ -1,6 +1,6 @@
 //! Where servers keep their data: a folder, or a namespace on real Kafka and CQL servers.
 
-use super::{Cleanup, Server, Tenant, outsider, unique};
+use super::{Cleanup, Server, Tenant, unique};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -56,15 +56,6 @@ impl Deployment {
         };
         let keys = [("STEPMILL_ADMIN_KEY", ADMIN_KEY), ("STEPMILL_MASTER_KEY", MASTER_KEY)];
         Server::start(&self.folder, &[&["--shards", &shards], storage, flags].concat(), &keys)
-    }
-}
-
-/// Each table costs Cassandra memory for as long as it exists, and a developer's server may see many runs.
-impl Drop for Deployment {
-    fn drop(&mut self) {
-        if self.backend == Backend::Cluster && !std::thread::panicking() {
-            outsider::drop_keyspace(self);
-        }
     }
 }
 

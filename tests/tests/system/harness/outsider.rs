@@ -8,7 +8,6 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::{FutureProducer, FutureRecord};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 use scylla::client::session_builder::SessionBuilder;
-use scylla::response::query_result::QueryResult;
 use serde_json::Value;
 use std::io::{Seek, Write};
 use std::process::Command;
@@ -126,19 +125,11 @@ impl Reader {
 
 /// Runs `query`, in the deployment's keyspace, and gives every cell that holds bytes.
 pub fn select_blobs(deployment: &Deployment, query: &str) -> Vec<Vec<u8>> {
-    let result = execute(deployment, query).into_rows_result().unwrap();
-    let cells = result.rows::<scylla::value::Row>().unwrap().flat_map(|row| row.unwrap().columns);
-    cells.filter_map(|cell| cell?.into_blob()).collect()
-}
-
-pub(super) fn drop_keyspace(deployment: &Deployment) {
-    execute(deployment, &format!("DROP KEYSPACE {}", deployment.namespace));
-}
-
-fn execute(deployment: &Deployment, statement: &str) -> QueryResult {
     RUNTIME.block_on(async {
         let builder = SessionBuilder::new().known_nodes(deployment.scylla.split(','));
         let session = builder.use_keyspace(&deployment.namespace, false).build().await.unwrap();
-        session.query_unpaged(statement, ()).await.unwrap()
+        let result = session.query_unpaged(query, ()).await.unwrap().into_rows_result().unwrap();
+        let cells = result.rows::<scylla::value::Row>().unwrap().flat_map(|row| row.unwrap().columns);
+        cells.filter_map(|cell| cell?.into_blob()).collect()
     })
 }
