@@ -1,49 +1,16 @@
-//! Kafka goes away and comes back. The broker is this test's own.
+//! Kafka goes away and comes back.
 
 use crate::ECHO;
-use crate::harness::{
-    Backend, Cleanup, Deployment, Exchange, heavy_work, in_parallel, project_file, unique, wait_until,
-};
+use crate::harness::{Backend, Deployment, Exchange, OwnServer, heavy_work, in_parallel, unique, wait_until};
 use serde_json::json;
-use std::net::TcpListener;
-use std::path::PathBuf;
-use std::process::Command;
 use std::time::{Duration, Instant};
-
-struct Broker {
-    port: u16,
-    folder: PathBuf,
-    _removal: Cleanup,
-}
-
-impl Broker {
-    fn start() -> Self {
-        // The controller takes the next port. Both are below the range that the system hands out by itself.
-        let is_free = |port| TcpListener::bind(("127.0.0.1", port)).is_ok();
-        let mut ports = std::iter::repeat_with(|| rand::random_range(20_000..30_000));
-        let port = ports.find(|port| is_free(*port) && is_free(port + 1)).unwrap();
-        let folder = tempfile::tempdir().unwrap().keep();
-        let removal = r#"STEPMILL_SERVERS_DIR="$2" "$1" stop kafka; rm -rf "$2""#;
-        let _removal = Cleanup::new(removal, [&project_file("scripts/servers"), &folder]);
-        let broker = Self { port, folder, _removal };
-        broker.order("start");
-        broker
-    }
-
-    fn order(&self, order: &str) {
-        let mut script = Command::new(project_file("scripts/servers"));
-        script.env("STEPMILL_SERVERS_DIR", &self.folder).env("STEPMILL_KAFKA_PORT", self.port.to_string());
-        let output = script.args([order, "kafka"]).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    }
-}
 
 #[test]
 fn triggers_are_refused_quickly_while_kafka_is_down_and_all_recovers_when_it_is_back() {
     let _turn = heavy_work();
-    let broker = Broker::start();
+    let broker = OwnServer::start("kafka");
     let mut deployment = Deployment::new(Backend::Cluster);
-    deployment.kafka = format!("127.0.0.1:{}", broker.port);
+    deployment.kafka = broker.address();
     let server = deployment.serve(&[]);
     let tenant = server.new_tenant();
     tenant.put_rule("echo", ECHO);

@@ -4,6 +4,7 @@
 mod deployment;
 mod http;
 pub mod outsider;
+mod own_server;
 mod process;
 mod server;
 mod service;
@@ -11,6 +12,7 @@ mod tenant;
 
 pub use deployment::{Backend, Deployment, SHARDS, shared};
 pub use http::{Exchange, Reply};
+pub use own_server::OwnServer;
 pub use process::{Cleanup, stepmill};
 pub use server::Server;
 pub use service::{Answer, Call, Service};
