@@ -81,6 +81,17 @@ fn a_bad_body_is_refused_with_its_cause(backend: Backend) {
     assert_eq!(tenant.output(&id), "fine");
 }
 
+/// Otherwise a client's pool, or a proxy's, sends its next request down a connection that is being closed.
+#[test]
+fn a_refusal_that_leaves_the_body_unread_says_that_the_connection_closes() {
+    let tenant = Backend::Embedded.tenant();
+    tenant.put_rule("echo", ECHO);
+
+    let too_long = delivery(&tenant, "text/plain", vec![b'x'; EVENT_LIMIT + 1]).reply().expect(413);
+
+    assert_eq!(too_long.header("connection"), "close");
+}
+
 fn an_event_of_exactly_the_limit_is_taken(backend: Backend) {
     let tenant = backend.tenant();
     let rule = "
