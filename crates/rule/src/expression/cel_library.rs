@@ -25,6 +25,7 @@ pub(super) fn call(function: &Function, arguments: &[Value], budget: &mut Budget
     spend_ahead(function.name, arguments, budget)?;
     // The library tells 2 from 2.0, and rules do not.
     let as_integers = |value: &Value| as_integer(value).and_then(|number| integer(number).ok());
+    let as_unsigned = |value: &Value| as_integer(value).and_then(|number| number.try_into().ok()).map(Value::UInt);
     let as_floats = |value: &Value| as_float(value).map(Value::Float);
     let converted = |convert: &dyn Fn(&Value) -> Option<Value>| {
         let arguments: Vec<_> = arguments.iter().map(|value| convert(value).unwrap_or_else(|| value.clone())).collect();
@@ -32,6 +33,7 @@ pub(super) fn call(function: &Function, arguments: &[Value], budget: &mut Budget
     };
     let result = call_overload(function, arguments)
         .or_else(|| converted(&as_integers))
+        .or_else(|| converted(&as_unsigned))
         .or_else(|| converted(&as_floats))
         .ok_or_else(|| function.mismatch(arguments))??;
     budget.spend_bytes(result.size())?;

@@ -20,10 +20,10 @@ pub struct EvalError {
 }
 
 /// An error that does not know its expression yet. Boxed, so that the results on the hot path stay small.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Fault(Box<Cause>);
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Cause {
     kind: EvalErrorKind,
     /// Holds only what the rule's source shows anyway.

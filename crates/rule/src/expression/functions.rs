@@ -2,7 +2,7 @@
 
 use super::node::Node;
 use super::operators::{as_integer, integer, negate, truth};
-use super::{Budget, Fault, cel_library, lists, parse, patterns, within_limits};
+use super::{Budget, Fault, cel_library, lists, macros, patterns, signal_url, types, within_limits};
 use crate::Value;
 use crate::problem::{Complaint, did_you_mean};
 use crate::value::time::parse_duration;
@@ -36,6 +36,7 @@ const SIGNATURES: &[(Style, RangeInclusive<usize>, &str)] = &[
     (Style::Global, 1..=1, "math.abs math.sign math.sqrt math.ceil math.floor math.round math.trunc math.bitNot"),
     (Style::Global, 1..=1, "math.isFinite math.isInf math.isNaN optional.of optional.ofNonZeroValue"),
     (Style::Global, 2..=2, "matches glob math.bitAnd math.bitOr math.bitXor math.bitShiftLeft math.bitShiftRight"),
+    (Style::Global, 1..=2, signal_url::FUNCTION),
     (Style::Global, 1..=usize::MAX, "math.greatest math.least"),
     (Style::Method, 0..=0, "size trim lowerAscii upperAscii reverse sort distinct hasValue value"),
     (Style::Method, 0..=1, "join flatten getFullYear getMonth getDate getDayOfMonth getDayOfWeek getDayOfYear"),
@@ -77,7 +78,7 @@ pub(super) fn is_namespace(word: &str) -> bool {
 
 pub(super) fn find(name: &str, style: Style, arguments: usize) -> Result<&'static Function, Complaint> {
     let Some(function) = FUNCTIONS.iter().find(|function| function.name == name && function.style == style) else {
-        let names = FUNCTIONS.iter().map(|function| function.name).chain(parse::MACROS.map(|(name, _)| name));
+        let names = FUNCTIONS.iter().map(|function| function.name).chain(macros::MACROS.map(|(name, _)| name));
         let help = match style {
             Style::Global if names.clone().any(|known| known == name) => Some(format!("write `x.{name}(...)`")),
             Style::Method if exists(name) => Some(format!("write `{name}(x)`")),
@@ -97,11 +98,17 @@ pub(super) fn find(name: &str, style: Style, arguments: usize) -> Result<&'stati
     Err(Complaint::new(format!("`{name}` takes {expected}, not {arguments}")))
 }
 
-/// Checks a literal duration or pattern now, so that it cannot fail an execution later.
+/// Checks a literal duration, pattern or signal name now, so that it cannot fail an execution later.
 pub(super) fn prepare(function: &'static Function, arguments: Vec<Node>) -> Result<Node, Complaint> {
     match (function.name, arguments.last().and_then(Node::as_constant).and_then(Value::as_str)) {
         ("duration", Some(text)) => {
             return Ok(Node::Constant(Value::Duration(parse_duration(text).map_err(Complaint::new)?)));
+        }
+        (signal_url::FUNCTION, _) => {
+            if let Some(name) = arguments[0].as_constant() {
+                signal_url::signal_name(name).map_err(|fault| Complaint::new(fault.to_string()))?;
+            }
+            return Ok(Node::SignalUrl(arguments));
         }
         ("matches", Some(pattern)) => {
             patterns::compile(pattern).map_err(|fault| Complaint::new(fault.to_string()))?;
@@ -117,7 +124,7 @@ pub(super) fn call(function: &Function, arguments: &[Value], budget: &mut Budget
         ("!_", [value]) => (!truth(value)?).into(),
         ("-_", [value]) => negate(value)?,
         ("size", [value]) => (size(value, budget)?.ok_or_else(|| function.mismatch(arguments))? as u64).into(),
-        ("type", [value]) => type_of(value).into(),
+        ("type", [value]) => types::type_of(value).into(),
 
         ("optional.none", []) => Value::Null,
         ("optional.ofNonZeroValue", [value]) if is_zero(value) => Value::Null,
@@ -135,6 +142,8 @@ pub(super) fn call(function: &Function, arguments: &[Value], budget: &mut Budget
             budget.spend(text.len())?;
             Value::Duration(parse_duration(text).map_err(|cause| function.failure(cause))?)
         }
+        // The library gives the whole length, and CEL's definition only the part below a second.
+        ("getMilliseconds", [Value::Duration(length)]) => i64::from(length.subsec_millis()).into(),
         ("format", [Time(time), Text(pattern)]) => format_time(function, time, pattern, "UTC", budget)?,
         ("format", [Time(time), Text(pattern), Text(zone)]) => format_time(function, time, pattern, zone, budget)?,
 
@@ -190,21 +199,6 @@ fn size(value: &Value, budget: &mut Budget) -> Result<Option<usize>, Fault> {
         Value::Map(map) => Some(map.len()),
         _ => None,
     })
-}
-
-fn type_of(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "null_type",
-        Value::Bool(_) => "bool",
-        Value::Int(_) | Value::UInt(_) => "int",
-        Value::Float(_) => "double",
-        Value::Text(_) => "string",
-        Value::Bytes(_) => "bytes",
-        Value::List(_) => "list",
-        Value::Map(_) => "map",
-        Value::Time(_) => "timestamp",
-        Value::Duration(_) => "duration",
-    }
 }
 
 fn is_zero(value: &Value) -> bool {

@@ -10,22 +10,29 @@ mod error;
 mod evaluate;
 mod functions;
 mod lists;
+mod macros;
+mod members;
 mod node;
 mod operators;
 mod parse;
 mod patterns;
+mod signal_url;
+mod taint;
 #[cfg(test)]
 mod tests;
+mod types;
 
 pub(crate) use budget::{Budget, check_size, within_limits};
 pub(crate) use error::Fault;
 pub use error::{EvalError, EvalErrorKind};
+pub(crate) use members::Members;
 pub(crate) use operators::as_key;
 pub(crate) use parse::Visible;
 
 use crate::problem::{Complaint, excerpt};
 use crate::{Name, Scope, Value};
 use node::Node;
+use taint::Taint;
 
 #[derive(Debug)]
 pub struct Expression {
@@ -33,6 +40,7 @@ pub struct Expression {
     excerpt: Box<str>,
     root: Node,
     secrets: Box<[Name]>,
+    is_confidential: bool,
 }
 
 impl Expression {
@@ -40,7 +48,10 @@ impl Expression {
         let source = source.trim();
         let excerpt = excerpt(source);
         match parse::parse(source, visible) {
-            Ok((root, secrets)) => Ok(Expression { excerpt: excerpt.into(), root, secrets: secrets.into() }),
+            Ok((root, secrets)) => {
+                let is_confidential = root.contains(&Node::is_confidential_source);
+                Ok(Expression { excerpt: excerpt.into(), root, secrets: secrets.into(), is_confidential })
+            }
             Err(complaint) => Err(Complaint { message: format!("{}, in `{excerpt}`", complaint.message), ..complaint }),
         }
     }
@@ -52,7 +63,42 @@ impl Expression {
     }
 
     pub(crate) fn evaluate(&self, scope: &dyn Scope, budget: &mut Budget) -> Result<Value, EvalError> {
-        evaluate::evaluate(&self.root, scope, budget).map_err(|fault| self.explain(fault))
+        evaluate::evaluate(&self.root, scope, budget, None).map_err(|fault| self.explain(fault))
+    }
+
+    /// For `Template::render_confidential`, on an expression that is confidential. Adds what has to be masked to
+    /// `texts`: a result that is text, or those texts inside a list or a map that came from something confidential.
+    pub(crate) fn evaluate_confidential(
+        &self,
+        scope: &dyn Scope,
+        budget: &mut Budget,
+        texts: &mut Vec<String>,
+    ) -> Result<Value, EvalError> {
+        let mut taint = Taint::default();
+        let value = evaluate::evaluate(&self.root, scope, budget, Some(&mut taint)).and_then(|value| {
+            if taint::is_text(&value) {
+                taint.mark(&value, budget)?;
+            }
+            texts.extend(taint.found_in(&value, budget)?);
+            Ok(value)
+        });
+        value.map_err(|fault| self.explain(fault))
+    }
+
+    /// It reads `secrets` or `callback`, or calls `signal_url`. Its errors then show no values.
+    pub(crate) fn is_confidential(&self) -> bool {
+        self.is_confidential
+    }
+
+    pub(crate) fn calls_signal_url(&self) -> bool {
+        self.root.contains(&|node| matches!(node, Node::SignalUrl(_)))
+    }
+
+    /// What it reads of the variable `root`, such as `vars` or `steps`.
+    pub(crate) fn members(&self, root: &str) -> Members {
+        let mut members = Members::default();
+        members.gather(root, &self.root);
+        members
     }
 
     /// The names of the secrets that it reads.
@@ -65,7 +111,7 @@ impl Expression {
     }
 
     pub(crate) fn explain(&self, fault: Fault) -> EvalError {
-        let fault = if self.secrets.is_empty() { fault } else { fault.without_data() };
+        let fault = if self.is_confidential() { fault.without_data() } else { fault };
         EvalError { kind: fault.kind(), message: format!("{fault}, in `{}`", self.excerpt) }
     }
 }

@@ -100,7 +100,7 @@ impl Operator {
                 time(at.checked_add_signed(*by))
             }
             (Value::Time(at), Subtract, Value::Duration(by)) => time(at.checked_sub_signed(*by)),
-            (Value::Time(a), Subtract, Value::Time(b)) => Ok(Value::Duration(*a - *b)),
+            (Value::Time(a), Subtract, Value::Time(b)) => duration(Some(*a - *b)),
             (Value::Duration(a), Add, Value::Duration(b)) => duration(a.checked_add(b)),
             (Value::Duration(a), Subtract, Value::Duration(b)) => duration(a.checked_sub(b)),
             _ => Err(self.mismatch(left, right)),
@@ -257,6 +257,8 @@ fn time(time: Option<DateTime<Utc>>) -> Result<Value, Fault> {
     time.map(Value::Time).ok_or_else(|| Fault::other("a time is outside the years 1 to 9999"))
 }
 
+/// CEL holds a duration as 64 bits of nanoseconds.
 fn duration(length: Option<TimeDelta>) -> Result<Value, Fault> {
-    length.map(Value::Duration).ok_or_else(|| Fault::other("a duration overflows"))
+    let length = length.filter(|length| length.num_nanoseconds().is_some());
+    length.map(Value::Duration).ok_or_else(|| Fault::other("a duration is over the limit of 292 years"))
 }

@@ -1,8 +1,10 @@
 //! From source, through the `cel` crate's syntax tree, to [`Node`]s. Refuses what could never be evaluated.
 
 use super::functions::{self, Style};
-use super::node::{Access, Element, Macro, MacroKind, Node};
+use super::macros::{Arguments, MACROS, MacroKind, identifier};
+use super::node::{Access, Element, Macro, Node};
 use super::operators::Operator;
+use super::types;
 use crate::limits::{EXPRESSION_BYTES, EXPRESSION_NESTING};
 use crate::problem::{Complaint, did_you_mean, excerpt};
 use crate::{Name, Value, is_valid_name};
@@ -15,20 +17,6 @@ pub(crate) type Visible<'a> = &'a [Name];
 /// Knows no macros, so the parser leaves them as calls.
 static GRAMMAR: LazyLock<cel::Env> = LazyLock::new(cel::Env::default);
 
-const TYPE_NAMES: [&str; 9] = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "uint"];
-
-pub(super) const MACROS: [(&str, MacroKind); 9] = [
-    ("all", MacroKind::All),
-    ("exists", MacroKind::Exists),
-    ("exists_one", MacroKind::ExistsOne),
-    ("existsOne", MacroKind::ExistsOne),
-    ("filter", MacroKind::Filter),
-    ("map", MacroKind::Map),
-    ("sortBy", MacroKind::SortBy),
-    ("optMap", MacroKind::OptMap),
-    ("optFlatMap", MacroKind::OptMap),
-];
-
 /// Also gives the names of the secrets that the expression reads.
 pub(super) fn parse(source: &str, visible: Visible<'_>) -> Result<(Node, Vec<Name>), Complaint> {
     if source.len() > EXPRESSION_BYTES {
@@ -36,9 +24,12 @@ pub(super) fn parse(source: &str, visible: Visible<'_>) -> Result<(Node, Vec<Nam
     }
     let parser = GRAMMAR.parser().enable_ident_escape_syntax(true).max_recursion_depth(EXPRESSION_NESTING as u16);
     let tree = parser.error_recovery_limit(1).parse(source).map_err(syntax_error)?;
-    let mut resolver = Resolver { visible, locals: Vec::new(), secrets: Vec::new(), depth: 0, compares_types: false };
+    let mut resolver = Resolver { visible, ..Resolver::default() };
     let root = resolver.node(&tree)?;
-    Ok((root, resolver.secrets))
+    match resolver.type_name_as_mistake {
+        Some(complaint) if !resolver.calls_type => Err(complaint),
+        _ => Ok((root, resolver.secrets)),
+    }
 }
 
 fn syntax_error(errors: cel::ParseErrors) -> Complaint {
@@ -60,13 +51,15 @@ fn too_deep() -> Complaint {
         .help("compute a part of it in a `set` step")
 }
 
+#[derive(Default)]
 struct Resolver<'a> {
     visible: Visible<'a>,
     locals: Vec<&'a str>,
     secrets: Vec<Name>,
     depth: usize,
-    /// After a call of `type`, words such as `list` name types. Elsewhere they are likelier to be mistakes.
-    compares_types: bool,
+    calls_type: bool,
+    /// Beside a call of `type`, words such as `list` name types. Elsewhere they are likelier to be mistakes.
+    type_name_as_mistake: Option<Complaint>,
 }
 
 impl<'a> Resolver<'a> {
@@ -87,7 +80,11 @@ impl<'a> Resolver<'a> {
             _ => Err(no_messages()),
         };
         self.depth -= 1;
-        node
+        node.or_else(|complaint| {
+            let Some(name) = types::named_by(tree) else { return Err(complaint) };
+            self.type_name_as_mistake.get_or_insert(complaint);
+            Ok(Node::Constant(name.into()))
+        })
     }
 
     fn nodes<const N: usize>(&mut self, trees: [&'a IdedExpr; N]) -> Result<Box<[Node; N]>, Complaint> {
@@ -117,7 +114,6 @@ impl<'a> Resolver<'a> {
         match (self.visible.iter().any(|visible| visible == name), name) {
             (true, "secrets") => Err(misused_secrets()),
             (true, _) => Ok(Node::Variable(name.into())),
-            _ if self.compares_types && TYPE_NAMES.contains(&name) => Ok(Node::Constant(name.into())),
             _ => Err(self.unknown_variable(name)),
         }
     }
@@ -128,7 +124,11 @@ impl<'a> Resolver<'a> {
         match name {
             "secrets" => misplaced("secrets can be read only inside an action's `with`".into()),
             "result" => misplaced("`result` exists only in a step's `output`".into()),
-            "index" => misplaced("`index` exists only in the `steps` and `output` of a `for_each`".into()),
+            "index" => misplaced("`index` exists only inside a `for_each` or a `while`".into()),
+            "callback" => misplaced("`callback` exists only in the `with` of an action that has `callback`".into()),
+            "error" => misplaced("`error` exists only in a `catch`".into()),
+            "data" => misplaced("`data` exists only in the `if` of a `wait`".into()),
+            "current" => misplaced("`current` exists only in the `set` of a `state`".into()),
             "vars" | "steps" | "execution" => misplaced(available()),
             _ => {
                 let known = self.visible.iter().map(Name::as_str).chain(self.locals.iter().copied());
@@ -138,12 +138,17 @@ impl<'a> Resolver<'a> {
         }
     }
 
+    /// The variable's name, if it is one whose entries the scope gives one by one.
+    fn member_root(&self, tree: &'a IdedExpr) -> Option<&'a str> {
+        let root = identifier(tree)?;
+        let is_root = matches!(root, "vars" | "steps" | "secrets")
+            && !self.locals.contains(&root)
+            && self.visible.iter().any(|visible| visible == root);
+        is_root.then_some(root)
+    }
+
     fn lookup(&mut self, operand: &'a IdedExpr, key: Node, access: Access) -> Result<Node, Complaint> {
-        if let Expr::Ident(root) = &operand.expr
-            && matches!(root.as_str(), "vars" | "steps" | "secrets")
-            && !self.locals.contains(&root.as_str())
-            && self.visible.iter().any(|visible| visible == root)
-        {
+        if let Some(root) = self.member_root(operand) {
             if root == "secrets" {
                 // The engine fetches a step's secrets before it evaluates anything, so their names must be plain to see.
                 let name = key.as_constant().and_then(Value::as_str).filter(|name| is_valid_name(name));
@@ -151,7 +156,7 @@ impl<'a> Resolver<'a> {
             }
             return Ok(Node::Member(root.into(), Box::new(key), access));
         }
-        let access = if access == Access::Required && is_optional(operand) { Access::Optional } else { access };
+        let access = if access == Access::Required && is_optional(operand) { Access::Chained } else { access };
         Ok(Node::Lookup(Box::new([self.node(operand)?, key]), access))
     }
 
@@ -172,6 +177,13 @@ impl<'a> Resolver<'a> {
             ("has", None, _) => Err(Complaint::new("`has` takes one field, as in `has(event.name)`")
                 .help("for other keys, write `\"some-key\" in event`")),
             ("or" | "orValue", Some(first), [second]) => self.nodes([first, second]).map(Node::Fallback),
+            ("bind", Some(prefix), arguments) if identifier(prefix) == Some("cel") => self.bind(arguments),
+            // As `has(vars.x)`, so that the whole map is not built.
+            (symbols::IN, _, [IdedExpr { expr: Expr::Literal(LiteralValue::String(key)), .. }, root])
+                if self.member_root(root).is_some() =>
+            {
+                self.lookup(root, field(key.inner()), Access::Presence)
+            }
             (_, None, arguments) => match (Operator::named(name), arguments) {
                 (Some(operator), [left, right]) => Ok(Node::Operator(operator, self.nodes([left, right])?)),
                 _ => self.function(call),
@@ -190,19 +202,25 @@ impl<'a> Resolver<'a> {
         subject: &'a IdedExpr,
         arguments: &'a [IdedExpr],
     ) -> Result<Node, Complaint> {
-        let (variable, filter, body) = match arguments {
-            [IdedExpr { expr: Expr::Ident(variable), .. }, body] => (variable, None, body),
-            [IdedExpr { expr: Expr::Ident(variable), .. }, filter, body] if kind == MacroKind::Map => {
-                (variable, Some(filter), body)
-            }
-            _ => return Err(Complaint::new(format!("`{name}` takes a name and an expression: `.{name}(x, ...)`"))),
-        };
+        let Arguments { variables, filter, body } = kind.arguments(name, arguments)?;
         let subject = self.node(subject)?;
-        self.locals.push(variable);
-        let filter = filter.map(|filter| self.node(filter)).transpose()?;
-        let body = self.node(body)?;
-        self.locals.pop();
-        Ok(Node::Macro(Box::new(Macro { kind, subject, filter, body })))
+        let filter = filter.map(|filter| self.node_with(&variables, filter)).transpose()?;
+        let body = self.node_with(&variables, body)?;
+        Ok(Node::Macro(Box::new(Macro { kind, subject, variables: variables.len(), filter, body })))
+    }
+
+    fn bind(&mut self, arguments: &'a [IdedExpr]) -> Result<Node, Complaint> {
+        let [IdedExpr { expr: Expr::Ident(variable), .. }, value, body] = arguments else {
+            return Err(Complaint::new("`cel.bind` takes a name, its value and an expression: `cel.bind(x, 1, ...)`"));
+        };
+        Ok(Node::Bind(Box::new([self.node(value)?, self.node_with(&[variable], body)?])))
+    }
+
+    fn node_with(&mut self, locals: &[&'a str], tree: &'a IdedExpr) -> Result<Node, Complaint> {
+        self.locals.extend(locals);
+        let node = self.node(tree);
+        self.locals.truncate(self.locals.len() - locals.len());
+        node
     }
 
     fn function(&mut self, call: &'a CallExpr) -> Result<Node, Complaint> {
@@ -217,19 +235,22 @@ impl<'a> Resolver<'a> {
         }
         let style = if receiver.is_some() { Style::Method } else { Style::Global };
         let function = functions::find(&name, style, call.args.len())?;
-        self.compares_types |= name == "type";
+        self.calls_type |= name == "type";
         let arguments = receiver.into_iter().chain(&call.args).map(|tree| self.node(tree)).collect::<Result<_, _>>()?;
         functions::prepare(function, arguments)
     }
 }
 
-/// After a `.?` or `[?`, the rest of the chain is optional too.
+/// After a `.?`, a `[?` or anything else that gives an optional, the rest of the chain is optional too.
 fn is_optional(mut tree: &IdedExpr) -> bool {
     loop {
         tree = match &tree.expr {
             Expr::Select(select) => &select.operand,
             Expr::Call(call) => match (call.func_name.as_str(), call.args.first()) {
                 (symbols::INDEX, Some(operand)) => operand,
+                ("of" | "none" | "ofNonZeroValue", _) => {
+                    return call.target.as_deref().and_then(identifier) == Some("optional");
+                }
                 (name, _) => {
                     return [symbols::OPT_SELECT, symbols::OPT_INDEX, "or", "optMap", "optFlatMap"].contains(&name);
                 }

@@ -1,22 +1,31 @@
 //! Walks a [`Node`] tree.
 
-use super::node::{Access, Element, Macro, MacroKind, Node};
+mod locals;
+
+use super::node::{Access, Element, Node};
 use super::operators::{as_integer, as_key, truth};
-use super::{Budget, EvalErrorKind, Fault, functions, lists, within_limits};
+use super::{Budget, EvalErrorKind, Fault, Taint, functions, signal_url, within_limits};
 use crate::{Map, Name, Scope, Value};
 use std::borrow::Cow;
 
 /// Making an error's message takes far longer than an operation.
 const OPERATIONS_PER_IGNORED_ERROR: usize = 20;
 
-pub(super) fn evaluate(root: &Node, scope: &dyn Scope, budget: &mut Budget) -> Result<Value, Fault> {
-    Evaluation { scope, budget, locals: Vec::new() }.value(root)
+pub(super) fn evaluate(
+    root: &Node,
+    scope: &dyn Scope,
+    budget: &mut Budget,
+    taint: Option<&mut Taint>,
+) -> Result<Value, Fault> {
+    Evaluation { scope, budget, taint, locals: Vec::new() }.value(root)
 }
 
 struct Evaluation<'a> {
     scope: &'a dyn Scope,
     budget: &'a mut Budget,
-    locals: Vec<Value>,
+    taint: Option<&'a mut Taint>,
+    /// What `cel.bind` could not compute fails only the expression that reads it.
+    locals: Vec<Result<Value, Fault>>,
 }
 
 impl Evaluation<'_> {
@@ -24,15 +33,18 @@ impl Evaluation<'_> {
         self.budget.spend(1)?;
         match node {
             Node::Constant(value) => Ok(value.clone()),
-            Node::Local(place) => Ok(self.locals[*place].clone()),
-            Node::Variable(name) => self.variable(name),
-            Node::Member(root, key, access) => self.member(root, key, *access),
+            Node::Local(place) => self.locals[*place].clone(),
+            Node::Variable(name) => self.variable(name).and_then(|value| self.admit(node, value)),
+            Node::Member(root, key, access) => {
+                self.member(root, key, *access).and_then(|value| self.admit(node, value))
+            }
             Node::Lookup(operands, access) => self.lookup(&operands[0], &operands[1], *access),
             Node::List(elements) => self.list(elements),
             Node::Map(entries) => self.map(entries),
             Node::Operator(operator, operands) => {
-                let (left, right) = (self.value(&operands[0])?, self.value(&operands[1])?);
-                operator.apply(&left, &right, self.budget)
+                let operands = [self.value(&operands[0])?, self.value(&operands[1])?];
+                let result = operator.apply(&operands[0], &operands[1], self.budget)?;
+                self.derive(&operands, result)
             }
             Node::Logic { decisive, operands } => self.decide(*decisive, operands.iter(), Self::test),
             Node::Choice(parts) => {
@@ -44,11 +56,37 @@ impl Evaluation<'_> {
                 present => Ok(present),
             },
             Node::Macro(call) => self.run_macro(call),
+            Node::Bind(operands) => self.bind(&operands[0], &operands[1]),
             Node::Call(function, arguments) => {
-                let arguments = arguments.iter().map(|argument| self.value(argument)).collect::<Result<Vec<_>, _>>()?;
-                functions::call(function, &arguments, self.budget)
+                let arguments = self.values(arguments)?;
+                let result = functions::call(function, &arguments, self.budget)?;
+                self.derive(&arguments, result)
+            }
+            Node::SignalUrl(arguments) => {
+                let url = signal_url::call(&self.values(arguments)?, self.scope, self.budget)?;
+                self.admit(node, url)
             }
         }
+    }
+
+    fn values(&mut self, nodes: &[Node]) -> Result<Vec<Value>, Fault> {
+        nodes.iter().map(|node| self.value(node)).collect()
+    }
+
+    /// For a value that `node` got from the scope.
+    fn admit(&mut self, node: &Node, value: Value) -> Result<Value, Fault> {
+        if let Some(taint) = self.taint.as_mut().filter(|_| node.is_confidential_source()) {
+            taint.mark(&value, self.budget)?;
+        }
+        Ok(value)
+    }
+
+    /// For a value that was computed from others.
+    fn derive(&mut self, operands: &[Value], result: Value) -> Result<Value, Fault> {
+        if let Some(taint) = &mut self.taint {
+            taint.follow(operands, &result, self.budget)?;
+        }
+        Ok(result)
     }
 
     fn test(&mut self, node: &Node) -> Result<bool, Fault> {
@@ -81,7 +119,7 @@ impl Evaluation<'_> {
 
     fn lookup(&mut self, operand: &Node, key_node: &Node, access: Access) -> Result<Value, Fault> {
         let container = self.value(operand)?;
-        if container.is_null() && access == Access::Optional {
+        if container.is_null() && matches!(access, Access::Optional | Access::Chained) {
             return Ok(Value::Null);
         }
         let key = self.key(key_node)?;
@@ -91,6 +129,8 @@ impl Evaluation<'_> {
             Value::List(list) => as_integer(&key).and_then(|place| list.get(usize::try_from(place).ok()?)),
             _ => None,
         };
+        let has_keys = matches!(container, Value::Map(_) | Value::List(_));
+        let access = if access == Access::Chained && !has_keys { Access::Required } else { access };
         deliver(found.cloned(), access, || match &container {
             Value::Map(_) => missing_key("no such key", &key, key_node),
             Value::List(_) if as_integer(&key).is_some() => missing_key("the list has no index", &key, key_node),
@@ -141,74 +181,12 @@ impl Evaluation<'_> {
         }
         first_fault.map_or(Ok((!decisive).into()), Err)
     }
-
-    fn value_with(&mut self, local: &Value, node: &Node) -> Result<Value, Fault> {
-        self.locals.push(local.clone());
-        let value = self.value(node);
-        self.locals.pop();
-        value
-    }
-
-    fn test_with(&mut self, local: &Value, node: &Node) -> Result<bool, Fault> {
-        truth(&self.value_with(local, node)?)
-    }
-
-    /// The items that pass, which is all of them without a test.
-    fn select<'v>(&mut self, items: &'v [Value], test: Option<&Node>) -> Result<Cow<'v, [Value]>, Fault> {
-        let Some(test) = test else { return Ok(items.into()) };
-        let mut passed = Vec::new();
-        for item in items {
-            if self.test_with(item, test)? {
-                passed.push(item.clone());
-            }
-        }
-        Ok(passed.into())
-    }
-
-    fn transform(&mut self, items: &[Value], body: &Node) -> Result<Vec<Value>, Fault> {
-        items.iter().map(|item| self.value_with(item, body)).collect()
-    }
-
-    /// What a macro runs over: a list's items or a map's keys.
-    fn items<'v>(&mut self, subject: &'v Value) -> Result<Cow<'v, [Value]>, Fault> {
-        match subject {
-            Value::List(list) => Ok(Cow::Borrowed(list)),
-            Value::Map(map) => {
-                self.budget.spend(map.len())?;
-                self.budget.spend_bytes(map.iter().map(|(key, _)| key.len()).sum())?;
-                Ok(map.iter().map(|(key, _)| key.as_str().into()).collect())
-            }
-            other => Err(Fault::other(format!("expected a list or a map, found {}", other.type_name()))),
-        }
-    }
-
-    fn run_macro(&mut self, Macro { kind, subject, filter, body }: &Macro) -> Result<Value, Fault> {
-        let subject = self.value(subject)?;
-        let items = if *kind == MacroKind::OptMap { Cow::default() } else { self.items(&subject)? };
-        match kind {
-            MacroKind::OptMap if subject.is_null() => Ok(Value::Null),
-            MacroKind::OptMap => self.value_with(&subject, body),
-            MacroKind::All | MacroKind::Exists => {
-                self.decide(*kind == MacroKind::Exists, items.iter(), |this, item| this.test_with(item, body))
-            }
-            MacroKind::ExistsOne => Ok((self.select(&items, Some(body))?.len() == 1).into()),
-            MacroKind::Filter => Ok(self.select(&items, Some(body))?.into_owned().into()),
-            MacroKind::Map => {
-                let selected = self.select(&items, filter.as_ref())?;
-                within_limits(self.transform(&selected, body)?.into())
-            }
-            MacroKind::SortBy => {
-                let keys = self.transform(&items, body)?;
-                lists::sort_by(&items, &keys, self.budget)
-            }
-        }
-    }
 }
 
 fn deliver(found: Option<Value>, access: Access, missing: impl FnOnce() -> Fault) -> Result<Value, Fault> {
     match access {
         Access::Required => found.ok_or_else(missing),
-        Access::Optional => Ok(found.unwrap_or_default()),
+        Access::Optional | Access::Chained => Ok(found.unwrap_or_default()),
         Access::Presence => Ok(found.is_some().into()),
     }
 }

@@ -1,3 +1,6 @@
+mod confidential;
+mod standard;
+
 use super::*;
 use crate::limits::{EXPRESSION_BYTES, EXPRESSION_NESTING};
 
@@ -5,7 +8,7 @@ const EVENT: &str = r#"{"n": 3, "big": 18446744073709551615, "list": [3, 1, 2], 
     "map": {"z": 1, "a": {"b": 2.0}, "7": "seven"}}"#;
 
 fn parse(source: &str) -> Result<Expression, Complaint> {
-    Expression::parse(source, &["event".into(), "vars".into(), "secrets".into(), "url".into()])
+    Expression::parse(source, &["event".into(), "vars".into(), "secrets".into(), "callback".into(), "url".into()])
 }
 
 fn run(source: &str) -> Result<Value, EvalError> {
@@ -115,7 +118,8 @@ fn entries_of_vars_are_read_without_building_the_map() {
             (key == "x").then_some(Value::Int(1))
         }
     }
-    let source = "vars.x + vars['x'] + vars.?x.value() + vars[?'y'].orValue(1) + secrets.x == 5 && !has(vars.y)";
+    let source =
+        "vars.x + vars['x'] + vars.?x.value() + vars[?'y'].orValue(1) + secrets.x == 5 && !has(vars.y) && 'x' in vars";
     assert_eq!(parse(source).unwrap().test(&OnlyMembers), Ok(true));
 }
 
@@ -220,8 +224,29 @@ fn every_function_takes_something_and_nothing_makes_it_panic() {
             shorter.iter().flat_map(|list| samples.iter().map(|last| [&list[..], std::slice::from_ref(last)].concat())),
         );
     }
-    for function in functions::FUNCTIONS.iter().filter(|function| !["or", "orValue"].contains(&function.name)) {
+    for function in
+        functions::FUNCTIONS.iter().filter(|function| !["or", "orValue", "signal_url"].contains(&function.name))
+    {
         let results = lists.iter().map(|arguments| functions::call(function, arguments, &mut Budget::default()));
         assert!(results.filter(Result::is_ok).count() > 0, "{function:?} never works");
+    }
+}
+
+#[test]
+fn the_entries_that_an_expression_reads_are_listed() {
+    // A guarded read ends in `?`, and `*` is any entry.
+    for (source, root, expected) in [
+        ("vars.a + vars['b'].c + event.d + vars.a", "vars", "a b a"),
+        ("[has(vars.a), vars.?b, vars[?'c'], 'd' in vars, has(vars.e.f)]", "vars", "a? b? c? d? e"),
+        ("[event.a, has(event.b), 'c' in event, 'd' in event.e]", "event", "a b? c? e"),
+        ("event.list.map(x, vars.a, cel.bind(y, vars.b, {vars.c: signal_url(vars.d)}))", "vars", "a b c d"),
+        ("vars[vars.a]", "vars", "a *"),
+        ("event.a in vars", "vars", "*"),
+        ("json.encode(vars)", "vars", "*"),
+        ("event.list.map(vars, vars.a) + [event.vars.b]", "vars", ""),
+    ] {
+        let Members { reads, is_whole } = parse(source).unwrap().members(root);
+        let reads = reads.iter().map(|read| format!("{}{}", read.name, if read.is_guarded { "?" } else { "" }));
+        assert_eq!(reads.chain(is_whole.then(|| "*".into())).collect::<Vec<_>>().join(" "), expected, "{source}");
     }
 }
