@@ -31,6 +31,42 @@ pub enum ErrorKind {
     Internal,
 }
 
+impl Failure {
+    /// `error` in a `catch`.
+    pub fn to_value(&self) -> Value {
+        Value::map([
+            ("step", self.step.as_str().into()),
+            ("kind", self.kind.as_str().into()),
+            ("message", self.message.as_str().into()),
+            ("response", self.response.clone()),
+        ])
+    }
+
+    /// For the history of the steps around the one that failed.
+    pub(crate) fn without_response(&self) -> Self {
+        Self { step: self.step.clone(), kind: self.kind, message: self.message.clone(), response: Value::Null }
+    }
+}
+
+impl ErrorKind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Http => "http",
+            Self::Connect => "connect",
+            Self::Timeout => "timeout",
+            Self::Expression => "expression",
+            Self::Egress => "egress",
+            Self::Limit => "limit",
+            Self::Conflict => "conflict",
+            Self::InDoubt => "in_doubt",
+            Self::Worker => "worker",
+            Self::Child => "child",
+            Self::Fail => "fail",
+            Self::Internal => "internal",
+        }
+    }
+}
+
 /// A failure that has not been given its step yet.
 pub(crate) struct Cause {
     pub kind: ErrorKind,
@@ -46,14 +82,26 @@ impl Cause {
         Self { kind, message: message.into(), response: Value::Null }
     }
 
-    pub fn at(self, step: &str) -> Failure {
-        let Self { kind, mut message, response } = self;
-        if message.len() > MESSAGE_BYTES {
-            let end = (0..=MESSAGE_BYTES).rfind(|end| message.is_char_boundary(*end)).unwrap_or(0);
-            message.replace_range(end.., "…");
-        }
-        Failure { step: step.into(), kind, message, response }
+    pub fn limit(message: String) -> Self {
+        Self::new(ErrorKind::Limit, message)
     }
+
+    pub fn expression(message: String) -> Self {
+        Self::new(ErrorKind::Expression, message)
+    }
+
+    pub fn at(self, step: &str) -> Box<Failure> {
+        let Self { kind, message, response } = self;
+        Box::new(Failure { step: step.into(), kind, message: shortened(message), response })
+    }
+}
+
+pub(crate) fn shortened(mut message: String) -> String {
+    if message.len() > MESSAGE_BYTES {
+        let end = (0..=MESSAGE_BYTES).rfind(|end| message.is_char_boundary(*end)).unwrap_or(0);
+        message.replace_range(end.., "…");
+    }
+    message
 }
 
 impl From<EvalError> for Cause {

@@ -1,7 +1,7 @@
 //! What each step and attempt did, in the order in which they ended.
 
-use crate::execution::Status;
-use crate::{BranchId, Execution, Failure, StepStatus};
+use crate::execution::{Kind, Status};
+use crate::{BranchId, Execution, Failure, Role, StepStatus};
 use serde::{Deserialize, Serialize};
 use stepmill_rule::{StepIndex, Value};
 
@@ -57,30 +57,28 @@ pub fn decode_page(mut page: &[u8]) -> Result<Vec<Entry>, rmp_serde::decode::Err
 }
 
 impl Execution {
-    /// The steps that have begun and not ended.
+    /// The steps that have begun and not ended, innermost first.
     pub fn running_steps(&self) -> impl Iterator<Item = Entry> {
-        self.busy_branches().filter(|_| !self.state.has_ended()).filter_map(|branch| {
-            let entry = self.entry(branch, StepStatus::Running, self.stamp)?;
-            Some(Entry { duration_us: 0, ..entry })
-        })
-    }
-
-    /// Innermost first.
-    pub(crate) fn busy_branches(&self) -> impl Iterator<Item = BranchId> {
-        let branches = self.branches.iter().rev();
-        branches.filter(|(_, branch)| !matches!(branch.status, Status::Ready | Status::Failed)).map(|(id, _)| *id)
+        let running = self.branches.iter().rev().filter(|(_, branch)| branch.is_running_a_step());
+        running.filter_map(|(id, _)| Some(Entry { duration_us: 0, ..self.entry(*id, StepStatus::Running)? }))
     }
 
     /// For the step that the branch stands at, as if it ended now.
-    pub(crate) fn entry(&self, id: BranchId, status: StepStatus, now_us: i64) -> Option<Entry> {
+    pub fn entry(&self, id: BranchId, status: StepStatus) -> Option<Entry> {
         let branch = self.branches.get(&id)?;
+        let around = || branch.place.filter(|place| place.role == Role::Attempt).map_or(1, |place| place.index);
         let (attempt, started_us, input) = match &branch.status {
-            Status::Ready => (1, now_us, Value::Null),
-            Status::Calling { attempt, since_us, input } => (*attempt, *since_us, input.value.clone()),
-            Status::BackingOff { attempts, .. } => (attempts + 1, now_us, Value::Null),
-            Status::Sleeping { .. } | Status::Forked(_) | Status::Failed => (1, branch.since_us, Value::Null),
+            Status::Ready => (around(), self.stamp, Value::Null),
+            Status::Calling { attempt, since_us, input, .. } => (*attempt, *since_us, input.value.clone()),
+            Status::BackingOff { attempts, .. } => (attempts + 1, self.stamp, Value::Null),
+            Status::AwaitingChild { input, .. } => (around(), branch.since_us, input.value.clone()),
+            Status::Open(open) => match open.kind {
+                Kind::Supervised { attempt, .. } => (attempt, branch.since_us, Value::Null),
+                _ => (around(), branch.since_us, Value::Null),
+            },
+            Status::Sleeping { .. } | Status::AwaitingSignal { .. } => (around(), branch.since_us, Value::Null),
         };
-        let (step, pass, duration_us) = (branch.step()?, self.pass_of(id), now_us - started_us);
+        let (step, pass, duration_us) = (branch.step()?, self.pass_of(id), self.stamp - started_us);
         Some(Entry { step, pass, attempt, status, started_us, duration_us, input, output: Value::Null, failure: None })
     }
 }

@@ -112,6 +112,11 @@ impl ExecutionId {
     }
 }
 
+/// Stands for a text in a set, or in a link.
+pub(crate) fn digest(text: &str) -> u64 {
+    Sha256::digest(text)[..8].iter().fold(0, |number, byte| number << 8 | u64::from(*byte))
+}
+
 impl fmt::Display for ExecutionId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         BASE32_DNSSEC.encode_write(&self.0, formatter)

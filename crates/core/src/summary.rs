@@ -1,10 +1,10 @@
 //! An execution as its users see it.
 
-use crate::execution::Status;
+use crate::execution::{Kind, Status};
 use crate::{Execution, ExecutionId, Failure, RuleKey};
 use serde::{Deserialize, Serialize};
 use std::str::FromStr;
-use stepmill_rule::{StepIndex, Value};
+use stepmill_rule::{Name, StepIndex, Value};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -59,6 +59,10 @@ pub struct Summary {
     pub state: State,
     pub output: Value,
     pub failure: Option<Failure>,
+    /// What `stop` said, or which `undo` failed.
+    pub reason: Option<String>,
+    pub resumes: u32,
+    pub parent: Option<ExecutionId>,
     pub waiting: Vec<Waiting>,
     pub triggered_us: i64,
     pub started_us: i64,
@@ -72,9 +76,11 @@ pub struct Waiting {
     /// The index in each enclosing loop, outermost first.
     pub pass: Vec<u32>,
     pub what: WaitingFor,
+    pub signal: Option<Name>,
+    pub child: Option<ExecutionId>,
     /// When the wait began: for a call, the start of this attempt.
     pub since_us: i64,
-    /// Absent for a call, which ends within the step's `timeout`.
+    /// The wait's own deadline or that of a step around it. A call also ends within its `timeout`.
     pub until_us: Option<i64>,
 }
 
@@ -84,6 +90,9 @@ pub enum WaitingFor {
     Sleep,
     Call,
     Retry,
+    Signal,
+    Callback,
+    Child,
 }
 
 /// A wide fan-out waits in more places than anyone reads.
@@ -100,6 +109,9 @@ impl Execution {
             state: self.state,
             output: self.output.clone(),
             failure: self.failure.clone().filter(|_| self.state.has_ended()),
+            reason: self.reason.clone(),
+            resumes: self.counts.resumes,
+            parent: self.parent.map(|parent| parent.execution),
             waiting: if self.state.has_ended() { Vec::new() } else { self.waits().take(MOST_WAITS).collect() },
             triggered_us: self.origin.time_us,
             started_us: self.started_us,
@@ -108,14 +120,30 @@ impl Execution {
     }
 
     fn waits(&self) -> impl Iterator<Item = Waiting> {
-        self.branches.iter().filter_map(|(id, branch)| {
-            let (what, since_us, until_us) = match branch.status {
-                Status::Sleeping { until_us } => (WaitingFor::Sleep, branch.since_us, Some(until_us)),
-                Status::BackingOff { until_us, .. } => (WaitingFor::Retry, branch.since_us, Some(until_us)),
-                Status::Calling { since_us, .. } => (WaitingFor::Call, since_us, None),
-                Status::Ready | Status::Forked(_) | Status::Failed => return None,
+        self.branches.iter().filter(|(_, branch)| !branch.is_halted).filter_map(|(id, branch)| {
+            let (mut signal, mut child, mut since_us) = (None, None, branch.since_us);
+            let what = match &branch.status {
+                Status::Sleeping { .. } => WaitingFor::Sleep,
+                Status::BackingOff { .. } => WaitingFor::Retry,
+                Status::Calling { since_us: attempted_us, is_parked, .. } => {
+                    since_us = *attempted_us;
+                    if *is_parked { WaitingFor::Callback } else { WaitingFor::Call }
+                }
+                Status::AwaitingSignal { name, .. } => {
+                    signal = Some(name.clone());
+                    WaitingFor::Signal
+                }
+                Status::AwaitingChild { child: id, .. } => {
+                    child = Some(*id);
+                    WaitingFor::Child
+                }
+                Status::Open(open) if matches!(open.kind, Kind::Supervised { is_backing_off: true, .. }) => {
+                    WaitingFor::Retry
+                }
+                Status::Ready | Status::Open(_) => return None,
             };
-            Some(Waiting { step: branch.step()?, pass: self.pass_of(*id), what, since_us, until_us })
+            let until_us = self.lineage(*id).filter_map(|(_, branch)| branch.wakes_at_us()).min();
+            Some(Waiting { step: branch.step()?, pass: self.pass_of(*id), what, signal, child, since_us, until_us })
         })
     }
 }

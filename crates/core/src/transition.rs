@@ -1,26 +1,36 @@
 //! What can happen to an execution. These types are written to `steps` as `schemas/step.avsc` describes them.
 
-use crate::{BranchId, Failure, Origin, RuleKey, State, packed};
+use crate::{BranchId, Failure, Origin, Parent, RuleKey, Signal, State, packed};
 use serde::{Deserialize, Serialize};
 use stepmill_rule::{Link, Name, StepIndex, Value};
 
 /// | The branch is | Transition | Then it is |
 /// |---|---|---|
-/// | ready, sleeping, calling, or forked and joined | `NextStep` | ready at the next step |
-/// | the same, or at its end | `BranchJoin` | gone, and counted by its fork |
-/// | ready | `Forked` | forked |
+/// | ready, done waiting, or open with no branch running | `NextStep` | ready at the next step |
+/// | the same, or at its end | `BranchJoin` | gone, and counted by the step around it |
+/// | ready | `Forked` | open, with branches running |
+/// | ready or open | `Entered` | open, with one more branch running |
 /// | ready, backing off, or calling under a former owner | `Attempted` | calling |
-/// | ready or calling | `Paused` | sleeping or backing off |
-/// | anything | `StepFailed` | failed, and the execution ends next |
+/// | ready, calling, or open with no branch running | `Paused` | waiting |
+/// | open | `Interrupted` | open, and about to fail once its branches have halted |
+/// | anything with no branch running | `Exited` | halted, and the step around it is about to leave too |
+///
+/// `Killed` cancels the root. Once the root has halted, each `Undoing` runs one undo, and `Ended` follows.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Transition {
     Started(Box<Started>),
     NextStep(NextStep),
     Forked(Forked),
     BranchJoin(BranchJoin),
+    Entered(Entered),
     Attempted(Attempted),
     Paused(Paused),
-    StepFailed(StepFailed),
+    Interrupted(Interrupted),
+    Exited(Exited),
+    Signalled(Signalled),
+    Killed,
+    Undoing,
+    Resumed(Resumed),
     Ended(Ended),
 }
 
@@ -30,11 +40,15 @@ pub struct Started {
     pub version: u32,
     pub object: Option<String>,
     pub origin: Origin,
+    pub parent: Option<Parent>,
+    /// How many executions lie between this one and a trigger from outside.
+    pub depth: u32,
     /// The event, as JSON text.
     pub payload: String,
     pub vars: Vec<Variable>,
     pub first: Next,
-    /// A kill overtook this start.
+    /// What overtook this start.
+    pub signals: Vec<Signal>,
     pub killed: bool,
     /// The rule's `vars` could not be evaluated.
     pub failure: Option<Failure>,
@@ -55,6 +69,8 @@ pub struct NextStep {
     #[serde(with = "packed")]
     pub output: Value,
     pub next: Next,
+    pub side_effect: SideEffect,
+    pub undo: Option<Box<Undo>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,7 +79,6 @@ pub enum StepStatus {
     Completed,
     Skipped,
     Failed,
-    /// The execution ended while the step ran.
     Cancelled,
     /// The engine that made the call died, and the call was made again.
     Interrupted,
@@ -77,7 +92,50 @@ pub struct Variable {
     pub value: Value,
 }
 
-/// Opens a join and starts branches. The branch waits until all of them have arrived.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub enum SideEffect {
+    #[default]
+    Nothing,
+    /// The signal at this place in the name's queue is used up.
+    SignalTaken {
+        name: Name,
+        place: u32,
+    },
+    Dispatch(Box<Dispatch>),
+    CellWrite(Box<CellWrite>),
+}
+
+/// A trigger for a rule of the same tenant: a child's start, or a signal to an object.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Dispatch {
+    pub rule: RuleKey,
+    pub event_id: String,
+    #[serde(with = "packed")]
+    pub event: Value,
+    pub object: Option<String>,
+    pub signal: Option<Name>,
+}
+
+/// Sets one of the rule's `state` values. It holds all of the new value, so replay needs no read.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CellWrite {
+    pub rule: RuleKey,
+    pub key: String,
+    #[serde(with = "packed")]
+    pub value: Value,
+    pub expires_us: Option<i64>,
+}
+
+/// A step's `undo`, with the values that it reads as they are now.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Undo {
+    pub first: Next,
+    pub vars: Vec<Variable>,
+    pub outputs: Vec<Variable>,
+    pub bindings: Vec<Variable>,
+}
+
+/// Opens a join. The branch waits until all of the new branches have arrived.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Forked {
     pub branch: BranchId,
@@ -86,23 +144,19 @@ pub struct Forked {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Spread {
-    Branches(Branches),
-    Passes(Passes),
-}
-
-/// All at once, each from its own first step. The join merges what they wrote.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Branches {
-    pub firsts: Vec<Next>,
-}
-
-/// One branch for each item. With a concurrency of 1 they write to the enclosing scope, otherwise to their own.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Passes {
-    #[serde(with = "packed")]
-    pub items: Value,
-    pub first: Next,
-    pub concurrency: u32,
+    /// All at once. The join merges what they wrote.
+    Branches { firsts: Vec<Next> },
+    /// All at once. The first to reach its end cancels the others.
+    Racers { firsts: Vec<Next> },
+    /// One for each item. With a concurrency of 1 they write to the enclosing scope, otherwise to their own.
+    Passes {
+        #[serde(with = "packed")]
+        items: Value,
+        first: Next,
+        concurrency: u32,
+    },
+    /// Each is entered when those that it needs have arrived.
+    Nodes { count: u32 },
 }
 
 /// A branch has ended.
@@ -113,6 +167,39 @@ pub struct BranchJoin {
     pub last: Option<NextStep>,
     #[serde(with = "packed")]
     pub output: Value,
+    /// It is a graph's node, and counts as skipped for those that need it.
+    pub skipped: bool,
+}
+
+/// Starts one branch inside the step that `branch` stands at.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entered {
+    pub branch: BranchId,
+    pub role: Role,
+    /// Of the node or the round, or the attempt's number.
+    pub index: u32,
+    pub first: Next,
+    /// When an attempt times out.
+    pub until_us: Option<i64>,
+}
+
+/// What a branch is to the step around it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// Of a `parallel` or a `race`.
+    Branch,
+    SequentialPass,
+    ConcurrentPass,
+    /// Of a `while`.
+    Round,
+    Node,
+    Try,
+    Catch,
+    Finally,
+    /// At a step that has `timeout` or `retry` and is not an action.
+    Attempt,
+    Undo,
 }
 
 /// The call is made once this record counts.
@@ -120,34 +207,93 @@ pub struct BranchJoin {
 pub struct Attempted {
     pub branch: BranchId,
     pub attempt: u32,
-    /// With `***` for whatever comes from a secret.
+    /// With `***` for whatever is confidential.
     #[serde(with = "packed")]
     pub input: Value,
+    /// For the case that the result never becomes known.
+    pub undo: Option<Box<Undo>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Paused {
     pub branch: BranchId,
     /// Always after the record's stamp, so never behind the timer cursor.
-    pub until_us: i64,
-    /// Of the attempt that is tried again. Absent for a `sleep`.
-    pub failure: Option<Failure>,
+    pub until_us: Option<i64>,
+    pub pause: Pause,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct StepFailed {
-    pub branch: BranchId,
-    pub failure: Failure,
+pub enum Pause {
+    Sleep,
+    /// Before another attempt. The failure is that of a call; any other is known already.
+    Backoff {
+        failure: Option<Box<Failure>>,
+        in_doubt: bool,
+    },
+    ForSignal {
+        name: Name,
+    },
+    /// After the 202, and again after each heartbeat.
+    ForCallback,
+    ForChild {
+        start: Box<Dispatch>,
+        undo: Option<Box<Undo>>,
+    },
 }
 
-/// Cancels whatever still runs.
+/// A time-out, or a conflict in a graph.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Interrupted {
+    pub branch: BranchId,
+    pub failure: Box<Failure>,
+}
+
+/// A step ends abruptly, and its branch halts there.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Exited {
+    pub branch: BranchId,
+    pub exit: Exit,
+    /// Its call may have taken effect.
+    pub in_doubt: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Exit {
+    /// It was cancelled, or passes on what happened inside it.
+    Relayed,
+    Failure(Box<Failure>),
+    Break,
+    Stop {
+        reason: String,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Signalled {
+    pub signal: Signal,
+}
+
+/// Every halted branch goes on from the step that it stands at.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Resumed {
+    /// The time-outs that begin anew.
+    pub deadlines: Vec<Deadline>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Deadline {
+    pub branch: BranchId,
+    pub until_us: i64,
+}
+
+/// Halts whatever still runs, with no `finally` and no `undo`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Ended {
     pub state: State,
     #[serde(with = "packed")]
     pub output: Value,
-    /// A failure outside the steps. That of a step is in its `StepFailed`.
-    pub failure: Option<Failure>,
+    /// A failure of the engine's own. That of a step is in its `Exited`.
+    pub failure: Option<Box<Failure>>,
 }
 
 /// A [`Link`] as it is stored.
@@ -175,8 +321,26 @@ impl From<i32> for Next {
     }
 }
 
+/// What a transition changes outside its execution. It follows from the record alone, as replay may find the
+/// execution's row written and these not.
 impl Transition {
-    pub fn is_end(&self) -> bool {
-        matches!(self, Self::Ended(_))
+    pub fn timers(&self) -> impl Iterator<Item = i64> {
+        let (one, many) = match self {
+            Self::Paused(Paused { until_us, .. }) | Self::Entered(Entered { until_us, .. }) => (*until_us, &[][..]),
+            Self::Resumed(resumed) => (None, &resumed.deadlines[..]),
+            _ => (None, &[][..]),
+        };
+        one.into_iter().chain(many.iter().map(|deadline| deadline.until_us))
+    }
+
+    pub fn cell_write(&self) -> Option<&CellWrite> {
+        let (Self::NextStep(step) | Self::BranchJoin(BranchJoin { last: Some(step), .. })) = self else { return None };
+        if let SideEffect::CellWrite(write) = &step.side_effect { Some(write) } else { None }
+    }
+}
+
+impl Undo {
+    pub(crate) fn size(&self) -> usize {
+        self.vars.iter().chain(&self.outputs).chain(&self.bindings).map(|variable| variable.value.size()).sum()
     }
 }

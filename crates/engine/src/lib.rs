@@ -14,7 +14,7 @@ pub use supervisor::Engine;
 
 use std::sync::Arc;
 use std::time::Duration;
-use stepmill_core::Caller;
+use stepmill_core::{Caller, Signer};
 use stepmill_definitions::Definitions;
 use stepmill_ports::{Clock, Log, Store};
 
@@ -25,6 +25,7 @@ pub struct Parts {
     pub clock: Arc<dyn Clock>,
     pub definitions: Arc<Definitions>,
     pub caller: Arc<dyn Caller>,
+    pub signer: Arc<dyn Signer>,
 }
 
 /// What an operator chooses.

@@ -12,6 +12,7 @@ pub struct Metrics {
     pub duration: Histogram,
     pub records: IntCounter,
     pub repeats: IntCounter,
+    pub unheard_signals: IntCounter,
     pub strays: IntCounter,
     pub dead_letters: IntCounterVec,
     pub claims: IntCounter,
@@ -30,6 +31,10 @@ fn register() -> prometheus::Result<Metrics> {
         duration: register_histogram!("stepmill_execution_duration_seconds", "From trigger to end.", buckets)?,
         records: register_int_counter!("stepmill_step_records_total", "Records appended to the steps topic.")?,
         repeats: register_int_counter!("stepmill_repeated_triggers_total", "Triggers whose event had started before.")?,
+        unheard_signals: register_int_counter!(
+            "stepmill_unheard_signals_total",
+            "Signals to an object with no execution."
+        )?,
         strays: register_int_counter!("stepmill_stray_triggers_total", "Triggers forwarded to their rule's shard.")?,
         dead_letters: register_int_counter_vec!("stepmill_dead_letters_total", "Records set aside.", &["reason"])?,
         claims: register_int_counter!("stepmill_claims_total", "Times that this engine claimed a shard.")?,

@@ -10,6 +10,7 @@ pub enum Table {
     Chunks,
     Joins,
     Timers,
+    Cells,
     Listings,
     Checkpoints,
     Definitions,
@@ -20,11 +21,12 @@ pub enum Table {
 }
 
 impl Table {
-    pub const ALL: [Table; 9] = [
+    pub const ALL: [Table; 10] = [
         Self::Executions,
         Self::Chunks,
         Self::Joins,
         Self::Timers,
+        Self::Cells,
         Self::Listings,
         Self::Checkpoints,
         Self::Definitions,
@@ -38,6 +40,7 @@ impl Table {
             Self::Chunks => "chunks",
             Self::Joins => "joins",
             Self::Timers => "timers",
+            Self::Cells => "cells",
             Self::Listings => "listings",
             Self::Checkpoints => "checkpoints",
             Self::Definitions => "definitions",
@@ -67,7 +70,10 @@ pub struct Write {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Change {
     /// A value of 1 byte to 12 MiB. `ttl` counts from now, and is rounded up to seconds.
-    Put { value: Bytes, ttl: Option<Duration> },
+    Put {
+        value: Bytes,
+        ttl: Option<Duration>,
+    },
     Delete,
     /// Deletes every row of the key's partition that is stamped no later.
     DeletePartition,

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
-use stepmill_core::{Execution, ExecutionId, Held};
+use stepmill_core::{Execution, ExecutionId, Held, State};
 use stepmill_ports::{Key, Store, Table};
 use stepmill_rule::Value;
 
@@ -85,12 +85,12 @@ pub async fn read_many(store: &dyn Store, shards: u32, ids: &[ExecutionId]) -> R
     Ok(executions)
 }
 
-/// With all that it takes to run them on: their joins and their chunked values.
+/// With all that it takes to run them on, or to resume them: their joins and their chunked values.
 pub async fn load(store: &dyn Store, shards: u32, ids: &[ExecutionId]) -> Result<Vec<Execution>, TableError> {
     let mut executions = read_many(store, shards, ids).await?;
     joins::fill(store, shards, &mut executions).await?;
     let mut reads = Vec::new();
-    for execution in executions.iter_mut().filter(|execution| !execution.state.has_ended()) {
+    for execution in executions.iter_mut().filter(|execution| execution.state != State::Completed) {
         let chunks = Chunks::of(execution.id, execution.started_us);
         reads.extend(execution.chunked_values().into_iter().map(|held| fill(store, chunks.clone(), held)));
     }

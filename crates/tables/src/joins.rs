@@ -22,21 +22,21 @@ impl Batch {
     pub(crate) fn put_joins(&mut self, execution: &mut Execution) {
         let (id, started_us, stamp) = (execution.id, execution.started_us, execution.stamp);
         let closed = execution.take_closed_joins();
-        for join in closed.into_iter().chain(execution.open_joins().map(|join| join.clone())) {
+        for join in closed.into_iter().chain(execution.unfired_joins().map(|join| join.clone())) {
             let Join { fork, expected, arrived, state } = join;
-            let ttl = (state != JoinState::Open).then_some(self.retention);
+            let ttl = (state != JoinState::Open).then(|| self.retention.saturating_add(crate::GRACE));
             let value = codec::encode(&JoinRow { expected, arrived, state });
             self.parts.push(codec::put(key(id, started_us, fork, self.shards), stamp, value, ttl));
         }
     }
 }
 
-/// Fills in the arrivals of every open join. A missing row shows in [`Execution::joins_are_whole`].
+/// Fills in the arrivals of every join that has not fired. A missing row shows in [`Execution::joins_are_whole`].
 pub async fn fill(store: &dyn Store, shards: u32, executions: &mut [Execution]) -> Result<(), TableError> {
     let (mut keys, mut joins) = (Vec::new(), Vec::new());
     for execution in executions {
         let (id, started_us) = (execution.id, execution.started_us);
-        for join in execution.open_joins() {
+        for join in execution.unfired_joins() {
             keys.push(key(id, started_us, join.fork, shards));
             joins.push(join);
         }

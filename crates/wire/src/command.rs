@@ -1,5 +1,5 @@
 use serde::{Deserialize, Serialize};
-use stepmill_core::ExecutionId;
+use stepmill_core::{ChildEnding, ExecutionId, Report, Signal, Ticket};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Command {
@@ -11,7 +11,20 @@ pub struct Command {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Order {
-    Kill,
+    /// With `force`, no `finally` and no `undo` runs.
+    Kill {
+        force: bool,
+    },
+    /// With the count of resumes that the caller saw, so that a repeat does nothing.
+    Resume {
+        resumes: u32,
+    },
+    Signal(Signal),
+    Callback {
+        ticket: Ticket,
+        report: Report,
+    },
+    Reply(ChildEnding),
 }
 
 crate::avro::schema!(Command, "command.avsc");

@@ -1,6 +1,6 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use stepmill_core::{ExecutionId, Transition};
+use stepmill_core::{ExecutionId, Signal, Transition};
 
 /// One change to a shard. It counts only if it bears the latest claim's epoch and the next sequence number.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -45,6 +45,12 @@ pub enum Body {
         key: Bytes,
         value: Bytes,
     },
+    /// A signal to an object becomes a command for each of its executions.
+    Broadcast {
+        tenant: String,
+        executions: Vec<ExecutionId>,
+        signal: Signal,
+    },
     Purged {
         execution: ExecutionId,
         started_us: i64,
@@ -55,6 +61,7 @@ pub enum Body {
 #[serde(rename_all = "snake_case")]
 pub enum Destination {
     Triggers,
+    Commands,
     DeadLetters,
 }
 

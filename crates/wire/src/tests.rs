@@ -16,56 +16,100 @@ fn failure() -> Failure {
 
 fn trigger() -> Trigger {
     let headers = vec![Field { name: "x-a".into(), value: "b".into() }];
-    Trigger { tenant: "t".into(), payload: "{}".into(), version: Some(2), headers, ..Trigger::default() }
+    let parent = Some(Parent { execution: id(), branch: Some(1) });
+    Trigger { tenant: "t".into(), payload: "{}".into(), version: Some(2), headers, parent, ..Trigger::default() }
 }
 
 fn round_trip<T: Avro + PartialEq + std::fmt::Debug>(message: T) {
     assert_eq!(T::decode(&message.encode()).unwrap(), message);
 }
 
-#[test]
-fn every_record_fits_its_schema() {
-    let (next, writes) = (Next(Link::Cut), vec![Variable { name: "n".into(), value: value() }]);
-    let step = NextStep {
-        branch: 1,
-        step: 2,
-        id: Some("a".into()),
-        status: StepStatus::Skipped,
-        writes,
-        output: value(),
-        next,
-    };
+fn signal() -> Signal {
+    Signal { name: "go".into(), data: value(), key: Some("k".into()) }
+}
+
+fn transitions() -> Vec<Transition> {
+    let (branch, next, rule) = (1, Next(Link::Cut), RuleKey::new("t", "r"));
+    let writes = vec![Variable { name: "n".into(), value: value() }];
+    let undo =
+        Some(Box::new(Undo { first: next, vars: writes.clone(), outputs: Vec::new(), bindings: writes.clone() }));
+    let dispatch = Box::new(Dispatch {
+        rule: rule.clone(),
+        event_id: "e".into(),
+        event: value(),
+        object: None,
+        signal: Some("s".into()),
+    });
     let started = Started {
-        rule: RuleKey::new("t", "r"),
+        rule: rule.clone(),
         version: 3,
         object: Some("7".into()),
         origin: Origin { query: trigger().headers, ..Origin::default() },
+        parent: trigger().parent,
+        depth: 2,
         payload: "null".into(),
-        vars: step.writes.clone(),
+        vars: writes.clone(),
         first: Next(Link::Step(0)),
+        signals: vec![signal()],
         killed: true,
         failure: Some(failure()),
         event: None,
     };
-    let transitions = [
+    let step = |side_effect| {
+        let (id, status, writes, undo) = (Some("a".into()), StepStatus::Skipped, writes.clone(), undo.clone());
+        NextStep { branch, step: 2, id, status, writes, output: value(), next, side_effect, undo }
+    };
+    let side_effects = [
+        SideEffect::SignalTaken { name: "go".into(), place: 1 },
+        SideEffect::Dispatch(dispatch.clone()),
+        SideEffect::CellWrite(Box::new(CellWrite { rule, key: "k".into(), value: value(), expires_us: Some(4) })),
+    ];
+    let spreads = [
+        Spread::Branches { firsts: vec![next] },
+        Spread::Racers { firsts: vec![next] },
+        Spread::Passes { items: value(), first: next, concurrency: 2 },
+        Spread::Nodes { count: 3 },
+    ];
+    let pauses = [
+        Pause::Sleep,
+        Pause::Backoff { failure: Some(failure().into()), in_doubt: true },
+        Pause::ForSignal { name: "go".into() },
+        Pause::ForCallback,
+        Pause::ForChild { start: dispatch, undo: undo.clone() },
+    ];
+    let exits = [Exit::Relayed, Exit::Failure(failure().into()), Exit::Break, Exit::Stop { reason: "done".into() }];
+    let mut all = vec![
         Transition::Started(Box::new(started)),
-        Transition::NextStep(step.clone()),
-        Transition::Forked(Forked { branch: 0, spread: Spread::Branches(Branches { firsts: vec![next] }) }),
-        Transition::Forked(Forked {
-            branch: 0,
-            spread: Spread::Passes(Passes { items: value(), first: next, concurrency: 2 }),
+        Transition::BranchJoin(BranchJoin {
+            branch,
+            last: Some(step(SideEffect::Nothing)),
+            output: Value::Null,
+            skipped: true,
         }),
-        Transition::BranchJoin(BranchJoin { branch: 1, last: Some(step), output: Value::Null }),
-        Transition::Attempted(Attempted { branch: 1, attempt: 2, input: value() }),
-        Transition::Paused(Paused { branch: 1, until_us: 9, failure: Some(failure()) }),
-        Transition::StepFailed(StepFailed { branch: 1, failure: failure() }),
+        Transition::Entered(Entered { branch, role: Role::Undo, index: 2, first: next, until_us: Some(5) }),
+        Transition::Attempted(Attempted { branch, attempt: 2, input: value(), undo: undo.clone() }),
+        Transition::Interrupted(Interrupted { branch, failure: failure().into() }),
+        Transition::Signalled(Signalled { signal: signal() }),
+        Transition::Killed,
+        Transition::Undoing,
+        Transition::Resumed(Resumed { deadlines: vec![Deadline { branch, until_us: 6 }] }),
         Transition::Ended(Ended { state: State::Killed, output: value(), failure: None }),
     ];
+    all.extend(side_effects.map(|side_effect| Transition::NextStep(step(side_effect))));
+    all.extend(spreads.map(|spread| Transition::Forked(Forked { branch, spread })));
+    all.extend(pauses.map(|pause| Transition::Paused(Paused { branch, until_us: Some(9), pause })));
+    all.extend(exits.map(|exit| Transition::Exited(Exited { branch, exit, in_doubt: false })));
+    all
+}
+
+#[test]
+fn every_record_fits_its_schema() {
     let others = [
         Body::Claim,
         Body::Passed,
         Body::Kept { execution: id(), command: "c".into() },
         Body::Sent { topic: Destination::DeadLetters, shard: 3, key: "k".into(), value: "v".into() },
+        Body::Broadcast { tenant: "t".into(), executions: vec![id()], signal: signal() },
         Body::Purged { execution: id(), started_us: 4 },
     ];
     let uses = [
@@ -74,7 +118,8 @@ fn every_record_fits_its_schema() {
         Used::CommandUsed { offset: 2 },
         Used::TimerUsed { due_us: 3, execution: id() },
     ];
-    let bodies = transitions.into_iter().map(|transition| Body::Advanced { execution: id(), transition }).chain(others);
+    let bodies =
+        transitions().into_iter().map(|transition| Body::Advanced { execution: id(), transition }).chain(others);
     for (body, used) in bodies.zip(uses.into_iter().cycle()) {
         round_trip(Record { epoch: 1, sequence: 2, stamp: 3, lane: 0, used, body });
     }
@@ -83,7 +128,17 @@ fn every_record_fits_its_schema() {
 #[test]
 fn the_other_topics_fit_theirs() {
     round_trip(trigger());
-    round_trip(Command { execution: id(), tenant: "t".into(), triggers_end: 4, order: Order::Kill });
+    let reports =
+        [Report::Output { output: value() }, Report::Error { message: "m".into(), retry: true }, Report::Alive];
+    let callbacks =
+        reports.map(|report| Order::Callback { ticket: Ticket { branch: 1, step: 2, generation: 3 }, report });
+    let ending =
+        ChildEnding { branch: 1, child: id(), state: State::Failed, output: value(), failure: Some(failure()) };
+    let orders =
+        [Order::Kill { force: true }, Order::Resume { resumes: 1 }, Order::Signal(signal()), Order::Reply(ending)];
+    for order in orders.into_iter().chain(callbacks) {
+        round_trip(Command { execution: id(), tenant: "t".into(), triggers_end: 4, order });
+    }
     round_trip(DeadLetter {
         tenant: None,
         rule: Some("r".into()),
@@ -108,6 +163,9 @@ fn an_outcome_gives_back_its_summary() {
         state: State::Failed,
         output: Value::UInt(u64::MAX),
         failure: Some(failure()),
+        reason: Some("why".into()),
+        resumes: 2,
+        parent: Some(id()),
         waiting: Vec::new(),
         triggered_us: 1,
         started_us: 2,

@@ -1,5 +1,5 @@
 use serde::{Deserialize, Serialize};
-use stepmill_core::Field;
+use stepmill_core::{Field, Parent};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trigger {
@@ -14,6 +14,9 @@ pub struct Trigger {
     pub minted: bool,
     pub headers: Vec<Field>,
     pub query: Vec<Field>,
+    pub signal: Option<String>,
+    pub depth: i32,
+    pub parent: Option<Parent>,
 }
 
 crate::avro::schema!(Trigger, "trigger.avsc");

@@ -1,32 +1,53 @@
 //! What a branch's expressions can see.
 
-use crate::execution::{ForkKind, Held, Locals};
-use crate::{BranchId, Execution, ExecutionId, RuleKey, Variable};
+use crate::execution::{Branch, Held, Kind, Locals};
+use crate::{BranchId, Execution, ExecutionId, Role, RuleKey, Variable};
 use std::collections::BTreeMap;
 use stepmill_rule::{Name, Rule, Scope, StepKind, Value};
 
+#[derive(Clone, Copy)]
 pub(super) struct BranchScope<'a> {
     pub execution: &'a Execution,
     pub rule: &'a Rule,
     pub branch: BranchId,
     pub now_us: i64,
-    /// In a step's `output`: its result, and the writes that are not applied yet.
-    pub result: Option<&'a Value>,
+    /// What only one expression of the step sees, such as `result`.
+    pub extra: Option<(&'static str, &'a Value)>,
+    /// The step's own, which are not applied yet.
     pub writes: &'a [Variable],
 }
+
+/// A scope that can leave the shard, for a call that has to fetch its secrets first.
+pub(super) type FrozenScope = BTreeMap<Name, Value>;
 
 type Section = fn(&Locals) -> &BTreeMap<Name, Held>;
 const VARS: Section = |locals| &locals.vars;
 const OUTPUTS: Section = |locals| &locals.outputs;
 
-impl BranchScope<'_> {
-    /// Nearest first. A branch that is joining sees what its own branches wrote.
-    fn layers(&self) -> impl Iterator<Item = &Locals> {
-        let merged = self.execution.branches[&self.branch].fork().and_then(|fork| match &fork.kind {
-            ForkKind::Branches { merged, .. } => Some(merged),
-            ForkKind::Passes { .. } => None,
+impl<'a> BranchScope<'a> {
+    /// The branch around this one, and the kind of step that it stands at.
+    fn around(&self, branch: &Branch) -> Option<(&'a Branch, &'a StepKind)> {
+        let parent = &self.execution.branches[&branch.place.filter(|place| place.role != Role::Undo)?.parent];
+        Some((parent, &self.rule.steps[parent.step()? as usize].kind))
+    }
+
+    /// Nearest first. A step that is joining sees what its branches wrote, and a graph's node what its ancestors did.
+    fn layers(&self) -> impl Iterator<Item = &'a Locals> {
+        let joining =
+            self.execution.branches.get(&self.branch).filter(|branch| !branch.is_halted).and_then(Branch::open);
+        let joined = joining.into_iter().flat_map(|open| {
+            let nodes = if matches!(open.kind, Kind::Graph { .. }) { open.started } else { 0 };
+            (0..nodes).rev().filter_map(|index| open.node_locals(index)).chain([&open.merged])
         });
-        merged.into_iter().chain(self.execution.lineage(self.branch).map(|(_, branch)| &branch.locals))
+        let scope = *self;
+        joined.chain(self.execution.lineage(self.branch).flat_map(move |(_, branch)| {
+            let ancestors = branch.place.filter(|place| place.role == Role::Node).and_then(|place| {
+                let (parent, StepKind::Graph(nodes)) = scope.around(branch)? else { return None };
+                let open = parent.open()?;
+                Some(nodes[place.index as usize].ancestors.iter().filter_map(|index| open.node_locals(*index)))
+            });
+            std::iter::once(&branch.locals).chain(ancestors.into_iter().flatten())
+        }))
     }
 
     fn one(&self, section: Section, writes: &[Variable], name: &str) -> Option<Value> {
@@ -43,42 +64,62 @@ impl BranchScope<'_> {
         Value::map(all.into_iter().map(|(name, value)| (name.clone(), value.clone())))
     }
 
-    /// The variable, item and index of each enclosing loop, innermost first.
-    fn loops(&self) -> impl Iterator<Item = (&Name, &Value, u32)> {
-        self.execution.lineage(self.branch).filter_map(|(_, branch)| {
-            let (fork, index) = self.execution.fork_of(branch)?;
-            let step = self.execution.branches[&branch.parent?.branch].step()?;
-            match (&fork.kind, &self.rule.steps[step as usize].kind) {
-                (ForkKind::Passes { items, .. }, StepKind::ForEach(for_each)) => {
-                    Some((&for_each.variable, items.value.as_list()?.get(index as usize)?, index))
-                }
-                _ => None,
+    /// What the step around this branch binds the name to: a loop's variable, `index`, or `error`.
+    fn bound_by(&self, branch: &Branch, name: &str) -> Option<Value> {
+        let place = branch.place?;
+        if place.role == Role::Undo {
+            return Some(branch.locals.bindings.get(name)?.value.clone());
+        }
+        let (parent, step) = self.around(branch)?;
+        match (&parent.open()?.kind, step, name) {
+            (Kind::Passes { .. } | Kind::While, _, "index") => Some(Value::Int(place.index.into())),
+            (Kind::Passes { items, .. }, StepKind::ForEach(for_each), _) if for_each.variable == name => {
+                items.value.as_list()?.get(place.index as usize).cloned()
             }
-        })
+            (Kind::Try { error, .. }, _, "error") if place.role == Role::Catch => Some(error.as_ref()?.to_value()),
+            _ => None,
+        }
+    }
+
+    fn bound(&self, name: &str) -> Option<Value> {
+        self.execution.lineage(self.branch).find_map(|(_, branch)| self.bound_by(branch, name))
+    }
+
+    /// Every variable that the enclosing steps bind.
+    pub fn bindings(&self) -> Vec<Variable> {
+        let mut names: Vec<Name> = vec!["index".into(), "error".into()];
+        for (_, branch) in self.execution.lineage(self.branch) {
+            names.extend(branch.locals.bindings.keys().cloned());
+            if let Some((_, StepKind::ForEach(for_each))) = self.around(branch) {
+                names.push(for_each.variable.clone());
+            }
+        }
+        names.sort();
+        names.dedup();
+        names.into_iter().filter_map(|name| Some(Variable { value: self.bound(&name)?, name })).collect()
     }
 
     pub fn freeze(&self) -> FrozenScope {
-        let names = ["event", "trigger", "execution", "now", "vars", "steps", "index"];
-        let names = names.into_iter().chain(self.loops().map(|(name, ..)| name.as_str()));
-        FrozenScope(names.filter_map(|name| Some((name.into(), self.get(name)?))).collect())
+        let roots = ["event", "trigger", "execution", "now", "vars", "steps"];
+        let roots = roots.into_iter().filter_map(|name| Some((name.into(), self.get(name)?)));
+        roots.chain(self.bindings().into_iter().map(|variable| (variable.name, variable.value))).collect()
     }
 }
 
 impl Scope for BranchScope<'_> {
     fn get(&self, name: &str) -> Option<Value> {
         let execution = self.execution;
-        match name {
-            "event" => Some(execution.event().clone()),
-            "trigger" => Some(execution.origin.to_value()),
-            "execution" => {
+        match (name, self.extra) {
+            (_, Some((extra, value))) if name == extra => Some(value.clone()),
+            ("event", _) => Some(execution.event().clone()),
+            ("trigger", _) => Some(execution.origin.to_value()),
+            ("execution", _) => {
                 Some(execution_value(execution.id, &execution.key, execution.version, execution.object.as_deref()))
             }
-            "now" => Some(Value::time(self.now_us)),
-            "vars" => Some(self.all(VARS, self.writes)),
-            "steps" => Some(self.all(OUTPUTS, &[])),
-            "result" => self.result.cloned(),
-            "index" => self.loops().next().map(|(.., index)| i64::from(index).into()),
-            _ => self.loops().find(|(variable, ..)| *variable == name).map(|(_, item, _)| item.clone()),
+            ("now", _) => Some(Value::time(self.now_us)),
+            ("vars", _) => Some(self.all(VARS, self.writes)),
+            ("steps", _) => Some(self.all(OUTPUTS, &[])),
+            _ => self.bound(name),
         }
     }
 
@@ -88,21 +129,6 @@ impl Scope for BranchScope<'_> {
             "steps" => self.one(OUTPUTS, &[], key),
             _ => self.get(name)?.get(key).cloned(),
         }
-    }
-}
-
-/// A scope that can leave the shard, for a call that has to fetch its secrets first.
-pub(super) struct FrozenScope(BTreeMap<Name, Value>);
-
-impl FrozenScope {
-    pub fn bind(&mut self, name: &str, value: Value) {
-        self.0.insert(name.into(), value);
-    }
-}
-
-impl Scope for FrozenScope {
-    fn get(&self, name: &str) -> Option<Value> {
-        self.0.get(name).cloned()
     }
 }
 

@@ -1,6 +1,7 @@
+use super::life::VARS;
 use super::scope::execution_value;
 use crate::failure::Cause;
-use crate::{ExecutionId, Next, Origin, RuleKey, Started, Transition, Variable};
+use crate::{ExecutionId, Next, Origin, Parent, RuleKey, Signal, Started, Transition, Variable};
 use stepmill_rule::{Rule, Value};
 
 /// A trigger that is to become an execution.
@@ -10,14 +11,17 @@ pub struct Start {
     pub version: u32,
     pub object: Option<String>,
     pub origin: Origin,
+    pub parent: Option<Parent>,
+    pub depth: u32,
     pub payload: String,
     /// `payload`, parsed.
     pub event: Value,
 }
 
 impl Start {
-    pub fn decide(self, rule: &Rule, now_us: i64, killed: bool) -> Transition {
-        let Self { id, key, version, object, origin, payload, event } = self;
+    /// With the signals and the kill that overtook it.
+    pub fn decide(self, rule: &Rule, now_us: i64, signals: Vec<Signal>, killed: bool) -> Transition {
+        let Self { id, key, version, object, origin, parent, depth, payload, event } = self;
         let rendered = rule.vars.as_ref().map_or(Ok(Value::Null), |vars| {
             vars.render(&[
                 ("event", event.clone()),
@@ -28,12 +32,26 @@ impl Start {
         });
         let (values, failure) = match rendered {
             Ok(values) => (values, None),
-            Err(error) => (Value::Null, Some(Cause::from(error).at("vars"))),
+            Err(error) => (Value::Null, Some(*Cause::from(error).at(VARS))),
         };
         let vars = values.as_map().into_iter().flat_map(|values| values.iter());
         let vars = vars.map(|(name, value)| Variable { name: name.clone(), value: value.clone() }).collect();
-        let (first, event) = (Next(rule.first), Some(event));
-        let started = Started { rule: key, version, object, origin, payload, vars, first, killed, failure, event };
+        let (first, event, rule) = (Next(rule.first), Some(event), key);
+        let started = Started {
+            rule,
+            version,
+            object,
+            origin,
+            parent,
+            depth,
+            payload,
+            vars,
+            first,
+            signals,
+            killed,
+            failure,
+            event,
+        };
         Transition::Started(Box::new(started))
     }
 }

@@ -1,4 +1,4 @@
-use super::{Counts, Execution, ForkKind, Locals, Status};
+use super::{Counts, Execution, Status};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use stepmill_rule::Value;
 
@@ -44,22 +44,20 @@ impl<'de> Deserialize<'de> for Held {
 impl Execution {
     /// The values that are stored as chunks.
     pub fn chunked_values(&mut self) -> Vec<&mut Held> {
-        fn values(locals: &mut Locals) -> impl Iterator<Item = &mut Held> {
-            locals.vars.values_mut().chain(locals.outputs.values_mut())
-        }
         if self.counts.chunks == 0 {
             return Vec::new();
         }
         let mut all = vec![&mut self.payload];
+        all.extend(self.signals.values_mut().flatten());
+        all.extend(self.undos.iter_mut().flat_map(|undo| undo.locals.values_mut()));
         for branch in self.branches.values_mut() {
-            all.extend(values(&mut branch.locals));
+            all.extend(branch.locals.values_mut());
+            all.extend(branch.undo.iter_mut().flat_map(|undo| undo.locals.values_mut()));
             match &mut branch.status {
-                Status::Calling { input, .. } => all.push(input),
-                Status::Forked(fork) => match &mut fork.kind {
-                    ForkKind::Branches { merged, .. } => all.extend(values(merged)),
-                    ForkKind::Passes { items, outputs, .. } => all.extend(outputs.values_mut().chain([items])),
-                },
-                Status::Ready | Status::Sleeping { .. } | Status::BackingOff { .. } | Status::Failed => {}
+                Status::Calling { input, .. } | Status::AwaitingChild { input, .. } => all.push(input),
+                Status::Open(open) => all.extend(open.values_mut()),
+                Status::Ready | Status::Sleeping { .. } | Status::BackingOff { .. } | Status::AwaitingSignal { .. } => {
+                }
             }
         }
         all.retain(|held| held.chunk.is_some());

@@ -23,29 +23,32 @@ pub enum JoinState {
     Cancelled,
 }
 
-impl Join {
-    pub fn is_complete(&self) -> bool {
-        self.expected == 0 || self.arrived.get(&0) == Some(&(0..self.expected))
-    }
-}
-
 impl Execution {
-    pub fn open_joins(&mut self) -> impl Iterator<Item = &mut Join> {
-        let is_live = !self.state.has_ended();
-        let forks = self.branches.values_mut().filter(move |_| is_live).filter_map(|branch| branch.fork_mut());
-        forks.map(|fork| &mut fork.join)
+    /// Those of an execution that has ended are cancelled, and open again if it is resumed.
+    pub fn unfired_joins(&mut self) -> impl Iterator<Item = &mut Join> {
+        let state = if self.state.has_ended() { JoinState::Cancelled } else { JoinState::Open };
+        self.branches.values_mut().filter_map(move |branch| {
+            let join = branch.open_mut()?.join.as_mut()?;
+            join.state = state;
+            Some(join)
+        })
     }
 
     pub fn take_closed_joins(&mut self) -> Vec<Join> {
         std::mem::take(&mut self.closed_joins)
     }
 
-    /// False if a join has lost arrivals, and would wait for ever.
+    /// False if a join has lost arrivals.
     pub fn joins_are_whole(&self) -> bool {
-        self.state.has_ended()
-            || self.branches.values().filter_map(|branch| branch.fork()).all(|fork| {
-                fork.join.arrived.iter().map(|range| range.end - range.start).sum::<u32>() + fork.running
-                    == fork.started
-            })
+        self.branches.values().filter_map(|branch| branch.open()).all(|open| {
+            let present = (open.running.len() + open.halted.len()) as u32;
+            open.join.as_ref().is_none_or(|join| join.arrivals() + present == open.started)
+        })
+    }
+}
+
+impl Join {
+    pub fn arrivals(&self) -> u32 {
+        self.arrived.iter().map(|range| range.end - range.start).sum()
     }
 }

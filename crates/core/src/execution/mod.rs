@@ -4,19 +4,21 @@ mod agenda;
 mod branch;
 mod held;
 mod join;
+mod open;
 
 pub(crate) use agenda::Agenda;
 pub use branch::BranchId;
-pub(crate) use branch::{Branch, Fork, ForkKind, Locals, Parent, ROOT, Status};
+pub(crate) use branch::{Branch, Locals, PendingUndo, Place, ROOT, Status};
 pub use held::Held;
 pub use join::{Join, JoinState};
+pub(crate) use open::{Kind, Node, Open};
 
 use crate::history::History;
-use crate::{ExecutionId, Failure, Origin, RuleKey, State};
+use crate::{Effect, ExecutionId, Failure, Origin, Parent, Role, RuleKey, State};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::OnceLock;
-use stepmill_rule::Value;
+use stepmill_rule::{Name, Value};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Execution {
@@ -25,6 +27,8 @@ pub struct Execution {
     pub version: u32,
     pub object: Option<String>,
     pub origin: Origin,
+    pub parent: Option<Parent>,
+    pub depth: u32,
     /// The event, as JSON text.
     pub payload: Held,
     pub state: State,
@@ -33,12 +37,17 @@ pub struct Execution {
     pub stamp: i64,
     pub history: History,
     pub(crate) output: Value,
-    /// Once set, nothing more starts, and the execution ends as failed.
+    /// What the root halted with.
     pub(crate) failure: Option<Failure>,
-    /// Likewise, to end as killed.
-    pub(crate) killed: bool,
-    /// Kept after a failure or a kill, to show where it stopped.
+    pub(crate) reason: Option<String>,
+    /// Kept after a failure or a kill, for a resume.
     pub(crate) branches: BTreeMap<BranchId, Branch>,
+    /// Oldest first, and the keys of all that came with one, hashed.
+    pub(crate) signals: BTreeMap<Name, VecDeque<Held>>,
+    pub(crate) signal_keys: BTreeSet<u64>,
+    /// Oldest first, and the pass of the one that runs.
+    pub(crate) undos: Vec<PendingUndo>,
+    pub(crate) undoing: Option<Vec<u32>>,
     pub(crate) counts: Counts,
     #[serde(skip)]
     pub(crate) event: OnceLock<Value>,
@@ -47,6 +56,9 @@ pub struct Execution {
     /// The joins that have closed, until they are taken to be written.
     #[serde(skip)]
     pub(crate) closed_joins: Vec<Join>,
+    /// Of the transition that is being applied.
+    #[serde(skip)]
+    pub(crate) effects: Vec<Effect>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -55,12 +67,17 @@ pub(crate) struct Counts {
     pub branches: u32,
     pub forks: u32,
     pub chunks: u32,
-    /// Vars and outputs, which users are told the limit of.
+    pub dispatches: u32,
+    pub resumes: u32,
+    pub undone: u32,
+    /// Vars, outputs, queued signals and what undos will read, which users are told the limit of.
     pub state_bytes: usize,
     /// The lists that open loops run over.
     pub item_bytes: usize,
     /// The inputs of the calls in flight.
     pub input_bytes: usize,
+    /// All replies that failures have held, so an upper bound for those that are held now.
+    pub failure_bytes: usize,
     /// The row was once so large that it may have been stored in chunks.
     pub was_large: bool,
 }
@@ -76,7 +93,7 @@ impl Execution {
         let Counts { state_bytes, item_bytes, input_bytes, .. } = self.counts;
         let values = state_bytes + item_bytes + input_bytes + self.output.size();
         let failure = self.failure.as_ref().map_or(0, |failure| failure.response.size());
-        let branches = self.branches.len() * BRANCH_BYTES;
+        let branches = (self.branches.len() + self.undos.len()) * BRANCH_BYTES;
         size_of::<Self>() + self.origin.size() + event + values + failure + branches + self.history.tail.len()
     }
 
@@ -86,7 +103,7 @@ impl Execution {
     }
 
     pub(crate) fn note_size(&mut self) {
-        self.counts.was_large |= self.weight() > LARGE_BYTES;
+        self.counts.was_large |= self.weight() + self.counts.failure_bytes > LARGE_BYTES;
     }
 
     pub(crate) fn event(&self) -> &Value {
@@ -96,35 +113,41 @@ impl Execution {
         })
     }
 
-    /// The branch itself, then the one that forked it, and so on.
+    /// The branch itself, then the one around it, and so on.
     pub(crate) fn lineage(&self, id: BranchId) -> impl Iterator<Item = (BranchId, &Branch)> {
         std::iter::successors(Some((id, &self.branches[&id])), |(_, branch)| {
-            branch.parent.map(|parent| (parent.branch, &self.branches[&parent.branch]))
+            branch.place.map(|place| (place.parent, &self.branches[&place.parent]))
         })
-    }
-
-    /// The fork that started this branch, and the branch's index in it.
-    pub(crate) fn fork_of(&self, branch: &Branch) -> Option<(&Fork, u32)> {
-        let parent = branch.parent?;
-        Some((self.branches[&parent.branch].fork()?, parent.index))
     }
 
     /// The index in each enclosing loop, outermost first.
     pub(crate) fn pass_of(&self, id: BranchId) -> Vec<u32> {
-        let forks = self.lineage(id).filter_map(|(_, branch)| self.fork_of(branch));
-        let passes = forks.filter(|(fork, _)| matches!(fork.kind, ForkKind::Passes { .. }));
-        let mut pass: Vec<u32> = passes.map(|(_, index)| index).collect();
+        let mut pass = Vec::new();
+        for place in self.lineage(id).filter_map(|(_, branch)| branch.place) {
+            match place.role {
+                Role::SequentialPass | Role::ConcurrentPass | Role::Round => pass.push(place.index),
+                Role::Undo => pass.extend(self.undoing.iter().flatten().rev()),
+                _ => {}
+            }
+        }
         pass.reverse();
         pass
     }
 
-    /// The branch that holds what this one writes: a sequential pass has no vars of its own.
-    pub(crate) fn var_owner(&self, id: BranchId) -> BranchId {
-        let owns = |branch: &Branch| !self.fork_of(branch).is_some_and(|(fork, _)| fork.is_sequential());
-        self.lineage(id).find(|(_, branch)| owns(branch)).map_or(ROOT, |(id, _)| id)
+    /// The branches that hold the vars and the outputs that this one writes.
+    pub(crate) fn owners(&self, id: BranchId) -> (BranchId, BranchId) {
+        let owner = |shares: fn(Role) -> bool| {
+            let owns = |branch: &Branch| branch.place.is_none_or(|place| !shares(place.role));
+            self.lineage(id).find(|(_, branch)| owns(branch)).map_or(ROOT, |(id, _)| id)
+        };
+        (owner(Role::shares_vars), owner(Role::shares_outputs))
     }
 
     pub(crate) fn branch_mut(&mut self, id: BranchId) -> &mut Branch {
         self.branches.get_mut(&id).expect("a transition names a branch that exists")
+    }
+
+    pub fn is_being_killed(&self) -> bool {
+        self.branches.get(&ROOT).is_some_and(|root| root.is_cancelled)
     }
 }

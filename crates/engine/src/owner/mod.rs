@@ -2,6 +2,7 @@
 
 mod drive;
 mod perform;
+mod prepare;
 mod recover;
 
 use crate::shard::{Interruption, SharedRoom};

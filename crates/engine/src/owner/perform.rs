@@ -1,19 +1,21 @@
 //! The I/O behind each of a shard's requests. An outage is waited out here, so the shard sees only answers.
 
 use super::Context;
+use super::prepare::prepare;
 use crate::metrics::METRICS;
-use crate::shard::{Admission, CallRequest, Interruption, Loaded, Reply, Request, Send, Staged};
+use crate::shard::{CallRequest, Interruption, Loaded, Reply, Request, Send};
 use backon::{ExponentialBuilder, Retryable};
 use futures_util::FutureExt;
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::join_all;
 use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
-use stepmill_core::{CallFailure, CallResult, ErrorKind, Execution, ExecutionId, PendingCall, RuleKey};
+use stepmill_core::{CallFailure, CallResult, ErrorKind, Execution, ExecutionId, PendingCall, RuleKey, State};
 use stepmill_definitions::{DefinitionError, RuleVersion};
 use stepmill_ports::{Message, Shard, Topic, Write};
-use stepmill_tables::{executions, timers};
+use stepmill_tables::{cells, executions, timers};
+use stepmill_wire::{Avro, Command, Order};
 
 pub async fn perform(context: Arc<Context>, shard: Shard, request: Request) -> Result<Reply, Interruption> {
     let store = &*context.parts.store;
@@ -22,7 +24,7 @@ pub async fn perform(context: Arc<Context>, shard: Shard, request: Request) -> R
         Request::Load { purpose, ids } => {
             let mut loaded = Vec::new();
             for execution in load(&context, &ids).await? {
-                let rule = match execution.state.has_ended() {
+                let rule = match execution.state == State::Completed {
                     true => None,
                     false => Some(rule_of(&context, &execution.key, execution.version).await?),
                 };
@@ -33,14 +35,18 @@ pub async fn perform(context: Arc<Context>, shard: Shard, request: Request) -> R
         Request::ScanTimers { after, limit } => {
             Reply::Timers(persistently(|| timers::scan(store, shard, after, limit)).await?)
         }
-        Request::Call(CallRequest { execution, branch, rule, call, abandoned }) => {
+        Request::LoadCells(keys) => {
+            let cells = persistently(|| cells::read(store, &keys)).await?;
+            Reply::Cells(keys.into_iter().zip(cells).collect())
+        }
+        Request::Call(CallRequest { execution, attempt, rule, call, abandoned }) => {
             let result = AssertUnwindSafe(make_call(&context, &rule, call)).catch_unwind().map(|result| {
                 result.unwrap_or_else(|_| Err(CallFailure::definite(ErrorKind::Internal, "the action panicked".into())))
             });
             tokio::select! {
                 biased;
                 _ = abandoned => Reply::Abandoned,
-                result = result => Reply::Called { execution, branch, result },
+                result = result => Reply::Called { execution, attempt, result },
             }
         }
         Request::Send(sends) => {
@@ -78,34 +84,6 @@ pub async fn rule_of(context: &Context, key: &RuleKey, version: u32) -> Result<A
     rule.ok_or_else(|| Interruption::Halt(format!("version {version} of {key} is missing from the store")))
 }
 
-/// Finds each trigger's rule, and whether its event has started an execution before.
-async fn prepare(context: &Context, triggers: Vec<Staged>) -> Result<Vec<Admission>, Interruption> {
-    let (store, definitions) = (&*context.parts.store, &context.parts.definitions);
-    let doubtful: Vec<ExecutionId> = triggers.iter().filter_map(Staged::doubtful_id).collect();
-    let mut stored = match doubtful.is_empty() {
-        true => Vec::new(),
-        false => persistently(|| executions::exist(store, context.parts.log.shards(), &doubtful)).await?,
-    }
-    .into_iter();
-    let mut rules: BTreeMap<_, _> =
-        triggers.iter().filter_map(Staged::wanted_rule).map(|wanted| (wanted, None)).collect();
-    try_join_all(rules.iter_mut().map(async |((key, version), rule)| {
-        *rule = match version {
-            Some(version) => persistently(|| definitions.rule_version(key, *version)).await?,
-            None => persistently(|| definitions.current_rule(key)).await?,
-        };
-        Ok::<_, Interruption>(())
-    }))
-    .await?;
-    let now_us = context.parts.clock.now_us();
-    let prepare = |staged: Staged| {
-        let is_stored = staged.doubtful_id().and_then(|_| stored.next()).unwrap_or(false);
-        let rule = staged.wanted_rule().and_then(|wanted| rules[&wanted].clone());
-        staged.prepare(rule, is_stored, now_us)
-    };
-    Ok(triggers.into_iter().map(prepare).collect())
-}
-
 async fn make_call(context: &Context, rule: &RuleVersion, call: PendingCall) -> CallResult {
     let mut secrets = Vec::new();
     for name in call.secret_names(&rule.rule) {
@@ -114,14 +92,35 @@ async fn make_call(context: &Context, rule: &RuleVersion, call: PendingCall) -> 
         let secret = secret.map_err(|fault| CallFailure::definite(ErrorKind::Internal, fault.to_string()))?;
         secrets.extend(secret.map(|secret| (name.clone(), secret.to_string())));
     }
-    context.parts.caller.call(call.reveal(&rule.rule, secrets)?).await
+    context.parts.caller.call(call.reveal(&rule.rule, secrets, &*context.parts.signer)?).await
 }
 
 async fn send(context: &Context, sends: Vec<Send>) -> Result<(), Interruption> {
-    let mut batches: BTreeMap<(Topic, Shard), Vec<Message>> = BTreeMap::new();
-    for Send { topic, shard, message } in sends {
-        batches.entry((topic, shard)).or_default().push(message);
+    let log = &context.parts.log;
+    let (mut batches, mut kills) = (Batches::new(), BTreeMap::<Shard, Vec<_>>::new());
+    for send in sends {
+        match send {
+            Send::Message { topic, shard, message } => batches.entry((topic, shard)).or_default().push(message),
+            Send::KillChild { child, tenant } => {
+                kills.entry(child.shard(log.shards())).or_default().push((child, tenant))
+            }
+        }
     }
+    append_all(context, std::mem::take(&mut batches)).await?;
+    for (shard, children) in kills {
+        let triggers_end = persistently(|| log.end_offset(Topic::Triggers, shard)).await?;
+        let kill = |(execution, tenant)| {
+            let command = Command { execution, tenant, triggers_end, order: Order::Kill { force: false } };
+            Message { key: Default::default(), value: command.encode() }
+        };
+        batches.insert((Topic::Commands, shard), children.into_iter().map(kill).collect());
+    }
+    append_all(context, batches).await
+}
+
+type Batches = BTreeMap<(Topic, Shard), Vec<Message>>;
+
+async fn append_all(context: &Context, batches: Batches) -> Result<(), Interruption> {
     let log = &context.parts.log;
     let appends =
         batches.iter().map(|((topic, shard), batch)| persistently(|| log.append(*topic, *shard, batch.clone())));

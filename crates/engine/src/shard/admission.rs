@@ -9,7 +9,7 @@ use std::sync::Arc;
 use stepmill_core::Start;
 use stepmill_definitions::RuleVersion;
 use stepmill_ports::{Entry, Offset, Topic};
-use stepmill_wire::{Avro, Body, DeadLetter, Destination, Used};
+use stepmill_wire::{Avro, Body, Command, DeadLetter, Destination, Used};
 
 /// Finishing comes before starting, but a few start in every turn however many are running.
 const MOST_A_TURN: usize = 256;
@@ -46,6 +46,9 @@ impl ShardState {
         for id in staged.iter().filter_map(Staged::id) {
             self.residents.pin(id);
         }
+        for audience in staged.iter().filter_map(Staged::audience) {
+            self.audiences.watch(audience.clone());
+        }
         self.triggers.is_preparing = true;
         self.requests.push(Request::Prepare(staged));
     }
@@ -67,6 +70,8 @@ impl ShardState {
             let used = Used::TriggerUsed { offset: entry.offset };
             match if id.is_some_and(|id| self.is_resident(&id)) { Fate::Repeat } else { fate } {
                 Fate::Start(start, rule) => self.start(entry.offset, *start, rule),
+                Fate::Signal(broadcast) => self.broadcast(used, entry, *broadcast),
+                Fate::RefusedChild(reply) => self.refuse_child(used, *reply),
                 Fate::Repeat => {
                     METRICS.repeats.inc();
                     self.emit(used, Body::Passed);
@@ -85,12 +90,18 @@ impl ShardState {
     }
 
     fn start(&mut self, offset: Offset, start: Start, rule: Arc<RuleVersion>) {
-        let (id, killed) = (start.id, self.is_killed_already(&start, offset));
-        let transition = start.decide(&rule.rule, self.now_us, killed);
+        let (id, (signals, is_killed)) = (start.id, self.early_orders(&start, offset));
+        let transition = start.decide(&rule.rule, self.now_us, signals, is_killed);
         self.advance(Used::TriggerUsed { offset }, id, transition);
         self.give_rule(id, rule);
         self.residents.wake(id);
         METRICS.started.inc();
+    }
+
+    /// The parent waits, so it is told in place of `dead-letters`.
+    fn refuse_child(&mut self, used: Used, reply: Command) {
+        let shard = reply.execution.shard(self.shards);
+        self.emit(used, Body::Sent { topic: Destination::Commands, shard, key: Bytes::new(), value: reply.encode() });
     }
 
     pub(super) fn set_aside(&mut self, used: Used, topic: Topic, entry: Entry, refusal: Refusal) {

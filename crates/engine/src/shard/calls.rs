@@ -8,9 +8,13 @@ use stepmill_core::{BranchId, CallResult, ExecutionId, RuleKey};
 use stepmill_wire::Used;
 use tokio::sync::oneshot;
 
-/// Has an entry for each rule with a call in flight or waiting.
 #[derive(Default)]
-pub struct Slots(BTreeMap<RuleKey, RuleSlots>);
+pub struct Slots {
+    /// Has an entry for each rule with a call in flight or waiting.
+    rules: BTreeMap<RuleKey, RuleSlots>,
+    /// The rules that have a free slot, and somebody who waits for one.
+    freed: Vec<RuleKey>,
+}
 
 #[derive(Default)]
 struct RuleSlots {
@@ -18,83 +22,108 @@ struct RuleSlots {
     waiting: VecDeque<ExecutionId>,
 }
 
+/// From the attempt's record to the result.
+pub struct CallInFlight {
+    branch: BranchId,
+    /// The record's sequence number, which tells this call's answer from that of an abandoned one.
+    attempt: i64,
+    /// Dropping it abandons the call.
+    _handle: Option<oneshot::Sender<()>>,
+}
+
 impl Slots {
     pub fn has_free(&self, rule: &RuleKey, cap: usize) -> bool {
-        self.0.get(rule).is_none_or(|slots| slots.taken < cap)
+        self.rules.get(rule).is_none_or(|slots| slots.taken < cap)
     }
 
     pub fn enqueue(&mut self, rule: &RuleKey, id: ExecutionId) {
-        self.0.entry(rule.clone()).or_default().waiting.push_back(id);
+        self.rules.entry(rule.clone()).or_default().waiting.push_back(id);
     }
 
     pub fn is_idle(&self) -> bool {
-        self.0.values().all(|slots| slots.taken == 0)
+        self.rules.values().all(|slots| slots.taken == 0)
+    }
+
+    fn free(&mut self, rule: &RuleKey) {
+        let Some(slots) = self.rules.get_mut(rule) else { return };
+        slots.taken -= 1;
+        if !slots.waiting.is_empty() {
+            self.freed.push(rule.clone());
+        } else if slots.taken == 0 {
+            self.rules.remove(rule);
+        }
     }
 }
 
 impl ShardState {
-    pub(super) fn take_slot(&mut self, id: ExecutionId, branch: BranchId) {
+    pub(super) fn take_slot(&mut self, id: ExecutionId, branch: BranchId, attempt: i64) {
         let Some(resident) = self.residents.get_mut(&id) else { return };
-        resident.calls.push((branch, None));
-        self.slots.0.entry(resident.execution.key.clone()).or_default().taken += 1;
+        resident.calls.push(CallInFlight { branch, attempt, _handle: None });
+        self.slots.rules.entry(resident.execution.key.clone()).or_default().taken += 1;
     }
 
     /// The attempt's record has come back.
-    pub(super) fn start_call(&mut self, id: ExecutionId, branch: BranchId) {
+    pub(super) fn start_call(&mut self, id: ExecutionId, attempt: i64) {
         let Some(resident) = self.residents.get_mut(&id) else { return };
         let Some(rule) = resident.rule.clone() else { return };
-        let Some((_, handle)) = resident.calls.iter_mut().find(|(calling, _)| *calling == branch) else { return };
-        let Some(call) = resident.execution.pending_call(&rule.rule, branch) else { return };
-        let (sender, abandoned) = oneshot::channel();
-        *handle = Some(sender);
-        self.requests.push(Request::Call(CallRequest { execution: id, branch, rule, call, abandoned }));
+        let Some(in_flight) = resident.calls.iter_mut().find(|call| call.attempt == attempt) else { return };
+        let Some(call) = resident.execution.pending_call(&rule.rule, in_flight.branch) else { return };
+        let (handle, abandoned) = oneshot::channel();
+        in_flight._handle = Some(handle);
+        self.requests.push(Request::Call(CallRequest { execution: id, attempt, rule, call, abandoned }));
     }
 
-    pub(super) fn record_result(&mut self, id: ExecutionId, branch: BranchId, result: CallResult) {
+    pub(super) fn record_result(&mut self, id: ExecutionId, attempt: i64, result: CallResult) {
         let now_us = self.tick();
-        let Some(resident) = self.residents.get_mut(&id) else { return };
-        let Some(place) = resident.calls.iter().position(|(calling, _)| *calling == branch) else { return };
-        let Some(rule) = resident.rule.clone() else { return };
-        resident.calls.swap_remove(place);
-        if let Some(transition) = contain_panic(|| resident.execution.decide_result(&rule.rule, branch, result, now_us))
+        let Some(resident) = self.residents.get(&id) else { return };
+        let Some((call, rule)) = resident.calls.iter().find(|call| call.attempt == attempt).zip(resident.rule.as_ref())
+        else {
+            return;
+        };
+        // The transition moves the branch on, which frees the slot.
+        if let Some(transition) =
+            contain_panic(|| resident.execution.decide_result(&rule.rule, call.branch, result, now_us))
         {
             self.advance(Used::Nothing, id, transition);
         }
-        self.free_slots(&rule.key, 1);
         self.residents.wake(id);
     }
 
-    pub(super) fn abandon_calls(&mut self, id: ExecutionId) {
+    pub(super) fn end_call(&mut self, id: ExecutionId, branch: BranchId) {
         let Some(resident) = self.residents.get_mut(&id) else { return };
-        let (count, rule) = (std::mem::take(&mut resident.calls).len(), resident.execution.key.clone());
-        self.free_slots(&rule, count);
+        if let Some(place) = resident.calls.iter().position(|call| call.branch == branch) {
+            resident.calls.swap_remove(place);
+            self.slots.free(&resident.execution.key);
+        }
     }
 
-    fn free_slots(&mut self, rule: &RuleKey, count: usize) {
-        let Some(slots) = self.slots.0.get_mut(rule) else { return };
-        slots.taken -= count;
-        self.share_slots(rule);
+    pub(super) fn can_share_slots(&self) -> bool {
+        !self.slots.freed.is_empty() && self.may_record()
     }
 
     /// Offers the free slots to those who wait, in order, before a newcomer can take them.
-    fn share_slots(&mut self, rule: &RuleKey) {
-        while !self.is_draining
-            && let Some(slots) = self.slots.0.get_mut(rule).filter(|slots| slots.taken < self.bounds.calls_per_rule)
+    pub(super) fn share_slots(&mut self) {
+        while self.can_share_slots()
+            && let Some(rule) = self.slots.freed.pop()
         {
-            let Some(id) = slots.waiting.pop_front() else {
-                if slots.taken == 0 {
-                    self.slots.0.remove(rule);
-                }
-                return;
-            };
-            let Some(resident) = self.residents.get_mut(&id) else { continue };
-            resident.awaits_slot = false;
-            self.residents.wake(id);
-            if self.may_record()
-                && let Some(transition) = self.decide(id).filter(|transition| !transition.is_end())
+            while let Some(slots) =
+                self.slots.rules.get_mut(&rule).filter(|slots| slots.taken < self.bounds.calls_per_rule)
             {
-                self.advance(Used::Nothing, id, transition);
+                match slots.waiting.pop_front() {
+                    Some(id) => self.offer_slot(id),
+                    None if slots.taken == 0 => _ = self.slots.rules.remove(&rule),
+                    None => break,
+                }
             }
         }
+    }
+
+    fn offer_slot(&mut self, id: ExecutionId) {
+        let Some(resident) = self.residents.get_mut(&id) else { return };
+        resident.awaits_slot = false;
+        if let Some(transition) = self.decide(id) {
+            self.advance(Used::Nothing, id, transition);
+        }
+        self.residents.wake(id);
     }
 }

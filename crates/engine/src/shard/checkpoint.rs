@@ -107,6 +107,7 @@ impl ShardState {
         let mut batch = Batch::new(self.number, self.shards, stamp, self.settings.retention);
         let busy = self.capture_executions(&mut batch, stamp);
         self.timers.capture(&mut batch);
+        self.cells.capture(&mut batch);
         let checkpoints = &mut self.checkpoints;
         for (id, started_us) in checkpoints.purges.drain(..) {
             batch.purge_chunks(id, started_us);
@@ -148,12 +149,17 @@ impl ShardState {
 
     pub(super) fn finish_checkpoint(&mut self) {
         (self.checkpoints.phase, self.checkpoints.captured_bytes) = (Phase::Idle, 0);
-        let evicted_minted_us = self.residents.evict(self.journal.stamp);
-        self.triggers.evicted_minted_us = self.triggers.evicted_minted_us.max(evicted_minted_us);
+        self.residents.evict(self.journal.stamp, |execution| {
+            let minted_us = &mut self.triggers.evicted_minted_us;
+            *minted_us = execution.id.minted_at_us().unwrap_or(0).max(*minted_us);
+            self.audiences.note_eviction(execution);
+        });
+        self.cells.evict();
         self.timers.forget_far_ones(self.bounds.timers);
         // A slow call makes no record, and a capture needs one.
-        let is_unlisted = |resident: &Resident| resident.listed != Listed::Yes && !resident.execution.state.has_ended();
-        if self.checkpoints.covers(self.journal.sequence) && !self.is_draining && self.residents.iter().any(is_unlisted)
+        if self.checkpoints.covers(self.journal.sequence)
+            && !self.is_draining
+            && self.residents.iter().any(Resident::is_unlisted)
         {
             self.tick();
             self.emit(Used::Nothing, Body::Passed);

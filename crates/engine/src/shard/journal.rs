@@ -1,9 +1,10 @@
 //! The shard's place in `steps`: which records count, and which of its own are still on their way.
 
-use super::{Interruption, Send};
+use super::Interruption;
+use super::effects::Effect;
 use bytes::{Bytes, BytesMut};
 use std::collections::VecDeque;
-use stepmill_core::{BranchId, ExecutionId};
+use stepmill_core::ExecutionId;
 use stepmill_ports::{Entry, Message, Offset};
 use stepmill_tables::checkpoints::Checkpoint;
 use stepmill_wire::{Avro, Body, DecodeError, Record};
@@ -28,13 +29,7 @@ pub struct Journal {
 pub struct Unconfirmed {
     bytes: Bytes,
     pub execution: Option<ExecutionId>,
-    pub effect: Option<Effect>,
-}
-
-/// What others get to see of a record, once it counts.
-pub enum Effect {
-    Call(BranchId),
-    Send(Box<Send>),
+    pub effects: Vec<Effect>,
 }
 
 impl Journal {
@@ -72,9 +67,9 @@ impl Journal {
         self.arena.split().freeze()
     }
 
-    pub fn push(&mut self, message: Message, execution: Option<ExecutionId>, effect: Option<Effect>) {
+    pub fn push(&mut self, message: Message, execution: Option<ExecutionId>, effects: Vec<Effect>) {
         self.sequence += 1;
-        self.unconfirmed.push_back(Unconfirmed { bytes: message.value.clone(), execution, effect });
+        self.unconfirmed.push_back(Unconfirmed { bytes: message.value.clone(), execution, effects });
         self.outgoing.push(message);
     }
 

@@ -5,9 +5,12 @@
 //! come back from the log and counts.
 
 mod admission;
+mod broadcast;
 mod calls;
+mod cells;
 mod checkpoint;
 mod commands;
+mod effects;
 mod journal;
 mod lookup;
 mod outbox;
@@ -20,6 +23,7 @@ mod running;
 mod staging;
 mod timers;
 
+pub use broadcast::Audience;
 pub use protocol::{CallRequest, Interruption, Loaded, Purpose, Reply, Request, Send};
 pub use room::SharedRoom;
 pub use staging::{Admission, Staged};
@@ -50,6 +54,8 @@ pub struct ShardState {
     commands: commands::Commands,
     timers: timers::Timers,
     slots: calls::Slots,
+    cells: cells::Cells,
+    audiences: broadcast::Audiences,
     outbox: outbox::Outbox,
     checkpoints: checkpoint::Checkpoints,
     requests: Vec<Request>,
@@ -73,6 +79,8 @@ impl ShardState {
             commands: Default::default(),
             timers: Default::default(),
             slots: Default::default(),
+            cells: Default::default(),
+            audiences: Default::default(),
             outbox: Default::default(),
             checkpoints: checkpoint::Checkpoints::after(checkpoint.sequence),
             progress: checkpoint.progress,
@@ -93,18 +101,21 @@ impl ShardState {
     pub fn work(&mut self) {
         self.tick();
         if !self.is_draining {
+            self.share_slots();
             self.obey_commands();
             self.fire_timers();
             self.admit_triggers();
             self.run_steps();
         }
+        self.request_cells();
         self.flush_outbox();
         self.advance_checkpoint();
         self.room.publish(self.used_bytes());
     }
 
     pub fn has_work(&self) -> bool {
-        !self.is_draining && (self.can_run() || self.can_admit() || self.can_obey() || self.can_fire())
+        !self.is_draining
+            && (self.can_run() || self.can_share_slots() || self.can_admit() || self.can_obey() || self.can_fire())
     }
 
     /// How long the shard can be left alone if no input comes.
@@ -120,7 +131,8 @@ impl ShardState {
             Reply::Prepared(admissions) => self.triggers.prepared(admissions),
             Reply::Loaded { purpose, loaded } => self.finish_lookup(purpose, loaded)?,
             Reply::Timers(timers) => self.timers.scanned(timers, self.bounds.timers),
-            Reply::Called { execution, branch, result } => self.record_result(execution, branch, result),
+            Reply::Cells(cells) => self.receive_cells(cells),
+            Reply::Called { execution, attempt, result } => self.record_result(execution, attempt, result),
             Reply::Sent => self.outbox.acknowledge(),
             Reply::Written => self.finish_checkpoint(),
         }

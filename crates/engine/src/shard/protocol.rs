@@ -2,10 +2,11 @@
 
 use super::{Admission, Staged};
 use std::sync::Arc;
-use stepmill_core::{BranchId, CallResult, Execution, ExecutionId, PendingCall};
+use stepmill_core::{CallResult, Execution, ExecutionId, PendingCall};
 use stepmill_definitions::RuleVersion;
 use stepmill_ports::{LogError, Message, Offset, Shard, StoreError, Topic, Write};
 use stepmill_tables::TableError;
+use stepmill_tables::cells::{Cell, CellKey};
 use stepmill_tables::timers::{Timer, TimerKey};
 use tokio::sync::oneshot;
 
@@ -13,6 +14,7 @@ pub enum Request {
     Prepare(Vec<Staged>),
     Load { purpose: Purpose, ids: Vec<ExecutionId> },
     ScanTimers { after: Option<TimerKey>, limit: usize },
+    LoadCells(Vec<CellKey>),
     Call(CallRequest),
     Send(Vec<Send>),
     Write { phases: Vec<Vec<Write>>, released: [(Topic, Offset); 3] },
@@ -23,7 +25,8 @@ pub enum Reply {
     Prepared(Vec<Admission>),
     Loaded { purpose: Purpose, loaded: Vec<Loaded> },
     Timers(Vec<(TimerKey, Timer)>),
-    Called { execution: ExecutionId, branch: BranchId, result: CallResult },
+    Cells(Vec<(CellKey, Cell)>),
+    Called { execution: ExecutionId, attempt: i64, result: CallResult },
     Abandoned,
     Sent,
     Written,
@@ -37,13 +40,14 @@ pub enum Purpose {
 
 pub struct Loaded {
     pub execution: Execution,
-    /// Not needed once the execution has ended.
+    /// Not needed once the execution has completed.
     pub rule: Option<Arc<RuleVersion>>,
 }
 
 pub struct CallRequest {
     pub execution: ExecutionId,
-    pub branch: BranchId,
+    /// The sequence number of the attempt's record.
+    pub attempt: i64,
     pub rule: Arc<RuleVersion>,
     pub call: PendingCall,
     /// Closes when the branch is cancelled.
@@ -51,10 +55,17 @@ pub struct CallRequest {
 }
 
 /// A message for another topic than `steps`.
-pub struct Send {
-    pub topic: Topic,
-    pub shard: Shard,
-    pub message: Message,
+pub enum Send {
+    Message {
+        topic: Topic,
+        shard: Shard,
+        message: Message,
+    },
+    /// Becomes a command once the child's start is in the log, as it has to name an offset past that.
+    KillChild {
+        child: ExecutionId,
+        tenant: String,
+    },
 }
 
 /// Why an owner gives up its memory of the shard.

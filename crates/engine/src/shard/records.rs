@@ -1,17 +1,14 @@
 //! Making records, applying them, and acting on those that have come back.
 
-use super::journal::Effect;
-use super::{Interruption, Send, ShardState};
+use super::effects::{Effect, has_huge_outcome};
+use super::{Interruption, ShardState};
 use crate::metrics::METRICS;
 use bytes::Bytes;
-use stepmill_core::{Execution, ExecutionId, Transition};
+use stepmill_core::{ExecutionId, Transition};
 use stepmill_ports::{Entry, MAX_MESSAGE_BYTES, Message, Topic};
-use stepmill_rule::Value;
+use stepmill_tables::GRACE;
 use stepmill_tables::timers::{Timer, TimerKey};
-use stepmill_wire::{Avro, Body, Destination, Outcome, Record, Used};
-
-/// Chunks outlive their row by this much, so that nobody who has read the row finds them gone.
-const PURGE_DELAY_US: i64 = 3_600_000_000;
+use stepmill_wire::{Body, Destination, Order, Record, Used};
 
 impl ShardState {
     /// The record is stamped with the last [`ShardState::tick`].
@@ -29,17 +26,33 @@ impl ShardState {
         }
         let execution = if let Body::Advanced { execution, .. } = record.body { Some(execution) } else { None };
         self.checkpoints.count_bytes(value.len());
-        let effect = self.apply(record);
-        let key = execution.and_then(|id| self.residents.get_mut(&id)).map_or_else(Bytes::new, |resident| {
-            resident.ahead += 1;
-            resident.message_key.clone()
-        });
-        self.journal.push(Message { key, value }, execution, effect);
+        let effects = self.apply(record);
+        let key = execution.map_or_else(Bytes::new, |id| self.track(id, sequence, &effects));
+        self.journal.push(Message { key, value }, execution, effects);
         METRICS.records.inc();
     }
 
+    /// What only the owner that made the record keeps about it. Gives the key for its message.
+    fn track(&mut self, id: ExecutionId, sequence: i64, effects: &[Effect]) -> Bytes {
+        for effect in effects {
+            match effect {
+                Effect::Call(branch) => self.take_slot(id, *branch, sequence),
+                Effect::EndCall(branch) => self.end_call(id, *branch),
+                Effect::Send(_) => {}
+            }
+        }
+        let Some(resident) = self.residents.get_mut(&id) else { return Bytes::new() };
+        resident.ahead += 1;
+        let execution = &resident.execution;
+        if execution.state.has_ended() {
+            METRICS.ended.with_label_values(&[execution.state.as_str()]).inc();
+            METRICS.duration.observe(execution.stamp.saturating_sub(execution.origin.time_us).max(0) as f64 / 1e6);
+        }
+        resident.message_key.clone()
+    }
+
     /// The same for a new record and a replayed one.
-    pub(super) fn apply(&mut self, record: Record) -> Option<Effect> {
+    pub(super) fn apply(&mut self, record: Record) -> Vec<Effect> {
         self.journal.stamp = record.stamp;
         match record.used {
             Used::Nothing => {}
@@ -51,57 +64,56 @@ impl ShardState {
             }
         }
         match record.body {
-            Body::Claim | Body::Passed => None,
-            Body::Advanced { execution, transition } => self.apply_transition(execution, transition, record.stamp),
-            Body::Kept { execution, command } => {
-                self.progress.kept.entry(execution).or_default().push(command);
-                None
+            Body::Claim | Body::Passed => {}
+            Body::Advanced { execution, transition } => {
+                return self.apply_transition(execution, transition, record.stamp);
             }
+            Body::Kept { execution, command } => self.progress.kept.entry(execution).or_default().push(command),
+            Body::Purged { execution, started_us } => self.checkpoints.purges.push((execution, started_us)),
             Body::Sent { topic, shard, key, value } => {
-                let topic = if topic == Destination::Triggers { Topic::Triggers } else { Topic::DeadLetters };
-                Some(Effect::Send(Box::new(Send { topic, shard, message: Message { key, value } })))
+                let topic = match topic {
+                    Destination::Triggers => Topic::Triggers,
+                    Destination::Commands => Topic::Commands,
+                    Destination::DeadLetters => Topic::DeadLetters,
+                };
+                return vec![Effect::send(topic, shard, key, value)];
             }
-            Body::Purged { execution, started_us } => {
-                self.checkpoints.purges.push((execution, started_us));
-                None
+            Body::Broadcast { tenant, executions, signal } => {
+                let command = |id| Effect::command(id, &tenant, Order::Signal(signal.clone()), self.shards);
+                return executions.into_iter().map(command).collect();
             }
         }
+        Vec::new()
     }
 
-    fn apply_transition(&mut self, id: ExecutionId, transition: Transition, stamp: i64) -> Option<Effect> {
-        let (call, wake_us, is_end) = match &transition {
-            Transition::Started(_) => {
-                self.progress.kept.remove(&id);
-                self.progress.newest_minted_us = self.progress.newest_minted_us.max(id.minted_at_us().unwrap_or(0));
-                (None, None, false)
-            }
-            Transition::Attempted(attempted) => (Some(attempted.branch), None, false),
-            Transition::Paused(paused) => (None, Some(paused.until_us), false),
-            transition => (None, None, matches!(transition, Transition::Ended(_))),
-        };
-        // In replay, an execution with no row has ended and expired, and one whose row has this record skips it.
-        let (resident, is_new) = self.residents.advance(id, transition, stamp)?;
+    fn apply_transition(&mut self, id: ExecutionId, transition: Transition, stamp: i64) -> Vec<Effect> {
+        if matches!(transition, Transition::Started(_)) {
+            self.progress.kept.remove(&id);
+            self.progress.newest_minted_us = self.progress.newest_minted_us.max(id.minted_at_us().unwrap_or(0));
+        }
+        if let Some(write) = transition.cell_write() {
+            self.cells.write(write, stamp);
+        }
+        let (timers, is_end) = (transition.timers().collect::<Vec<_>>(), matches!(transition, Transition::Ended(_)));
+        // In replay, an execution with no row has ended and expired.
+        let Some((resident, effects)) = self.residents.advance(id, transition, stamp) else { return Vec::new() };
         let execution = &resident.execution;
-        if let Some(due_us) = wake_us {
+        for due_us in timers {
             self.timers.file(TimerKey { due_us, execution: id }, Timer::Wake { weight: execution.weight() }, stamp);
         }
-        if !is_end {
-            return call.map(Effect::Call);
+        if is_end && execution.has_chunks() {
+            let kept_us = i64::try_from(self.settings.retention.saturating_add(GRACE).as_micros()).unwrap_or(i64::MAX);
+            let key = TimerKey { due_us: stamp.saturating_add(kept_us), execution: id };
+            self.timers.file(key, Timer::Purge { started_us: execution.started_us }, stamp);
         }
-        if execution.has_chunks() {
-            let kept_us = i64::try_from(self.settings.retention.as_micros()).unwrap_or(i64::MAX);
-            let due_us = (stamp + PURGE_DELAY_US).saturating_add(kept_us);
-            self.timers.file(
-                TimerKey { due_us, execution: id },
-                Timer::Purge { started_us: execution.started_us },
-                stamp,
-            );
+        // A row that has this record already was written after the record's sends were acknowledged.
+        let Some(effects) = effects else { return Vec::new() };
+        let mut effects: Vec<_> =
+            effects.into_iter().map(|effect| Effect::of(effect, execution, self.shards)).collect();
+        if is_end {
+            effects.extend(Effect::of_ending(execution, resident.message_key.clone(), self.shards));
         }
-        // A row is written only after its outcome has been acknowledged.
-        is_new.then(|| {
-            let message = Message { key: resident.message_key.clone(), value: outcome(execution) };
-            Effect::Send(Box::new(Send { topic: Topic::Outcomes, shard: self.number, message }))
-        })
+        effects
     }
 
     pub fn read_back(&mut self, entries: Vec<Entry>) -> Result<(), Interruption> {
@@ -109,10 +121,12 @@ impl ShardState {
             let Some(record) = self.journal.confirm(&entry)? else { continue };
             let sequence = self.journal.confirmed_sequence();
             self.checkpoints.confirm(sequence, self.journal.confirmed_end);
-            match (record.effect, record.execution) {
-                (Some(Effect::Send(send)), _) => self.outbox.push(sequence, *send),
-                (Some(Effect::Call(branch)), Some(id)) => self.start_call(id, branch),
-                _ => {}
+            for effect in record.effects {
+                match (effect, record.execution) {
+                    (Effect::Send(send), _) => self.outbox.push(sequence, send),
+                    (Effect::Call(_), Some(id)) => self.start_call(id, sequence),
+                    _ => {}
+                }
             }
             if let Some(id) = record.execution {
                 self.residents.confirm(id, self.settings.steps_ahead);
@@ -120,21 +134,4 @@ impl ShardState {
         }
         Ok(())
     }
-}
-
-/// JSON's escapes can make a value six times its size.
-fn has_huge_outcome(transition: &Transition) -> bool {
-    const HEADROOM_BYTES: usize = 64 << 10;
-    let Transition::Ended(ended) = transition else { return false };
-    ended.output.size() > MAX_MESSAGE_BYTES / 8 && ended.output.to_json().len() > MAX_MESSAGE_BYTES - HEADROOM_BYTES
-}
-
-fn outcome(execution: &Execution) -> Bytes {
-    let mut summary = execution.summary();
-    if let Some(failure) = &mut summary.failure
-        && failure.response.size() > MAX_MESSAGE_BYTES / 8
-    {
-        failure.response = Value::Null;
-    }
-    Outcome::from(summary).encode()
 }

@@ -1,10 +1,10 @@
 //! From a checkpoint to the owner's own claim.
 
-use super::journal::Effect;
+use super::effects::Effect;
 use super::residents::Listed;
 use super::{Interruption, ShardState};
 use std::sync::Arc;
-use stepmill_core::{Execution, ExecutionId, RuleKey};
+use stepmill_core::{Execution, ExecutionId, RuleKey, State};
 use stepmill_definitions::RuleVersion;
 use stepmill_ports::{Entry, Offset};
 use stepmill_wire::{Body, Record, Used};
@@ -28,8 +28,10 @@ impl ShardState {
     /// Sends are repeated, as nothing says that they were acknowledged. Calls are attempted anew, by a new record.
     pub fn replay(&mut self, record: Record) {
         let sequence = record.sequence;
-        if let Some(Effect::Send(send)) = self.apply(record) {
-            self.outbox.push(sequence, *send);
+        for effect in self.apply(record) {
+            if let Effect::Send(send) = effect {
+                self.outbox.push(sequence, send);
+            }
         }
     }
 
@@ -51,7 +53,7 @@ impl ShardState {
 
     pub fn without_rules(&self) -> Vec<(ExecutionId, RuleKey, u32)> {
         let executions = self.residents.iter().map(|resident| &resident.execution);
-        let live = executions.filter(|execution| !execution.state.has_ended());
+        let live = executions.filter(|execution| execution.state != State::Completed);
         live.map(|execution| (execution.id, execution.key.clone(), execution.version)).collect()
     }
 

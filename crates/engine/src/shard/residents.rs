@@ -1,14 +1,14 @@
 //! The executions in memory: those with work in flight, and those whose rows have not been written yet.
 
 use super::Interruption;
+use super::calls::CallInFlight;
 use bytes::Bytes;
 use foldhash::fast::FixedState;
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
-use stepmill_core::{BranchId, Execution, ExecutionId, Transition};
+use stepmill_core::{Effect, Execution, ExecutionId, Transition};
 use stepmill_definitions::RuleVersion;
-use tokio::sync::oneshot;
 
 /// Unseeded, so that a simulation repeats exactly. Ids are hashes or random already.
 type IdMap<T> = HashMap<ExecutionId, T, FixedState>;
@@ -24,13 +24,12 @@ pub struct Residents {
 
 pub struct Resident {
     pub execution: Execution,
-    /// Present while the execution is live, once the shard runs.
+    /// Present unless the execution has completed, once the shard runs.
     pub rule: Option<Arc<RuleVersion>>,
     pub message_key: Bytes,
     /// Records that have not come back yet.
     pub ahead: u32,
-    /// From the attempt's record to the result. Dropping the sender abandons the call.
-    pub calls: Vec<(BranchId, Option<oneshot::Sender<()>>)>,
+    pub calls: Vec<CallInFlight>,
     pub awaits_slot: bool,
     pub is_dirty: bool,
     pub listed: Listed,
@@ -48,6 +47,10 @@ pub enum Listed {
 }
 
 impl Resident {
+    pub fn is_unlisted(&self) -> bool {
+        self.listed != Listed::Yes && !self.execution.state.has_ended()
+    }
+
     /// A busy execution stays in memory, and the checkpoint names it. Any other has ended, or has a timer.
     pub fn is_busy(&self, now_us: i64) -> bool {
         !self.calls.is_empty() || self.execution.has_work(now_us)
@@ -101,25 +104,32 @@ impl Residents {
         true
     }
 
-    /// Also says whether the transition was new to the execution.
-    pub fn advance(&mut self, id: ExecutionId, transition: Transition, stamp: i64) -> Option<(&Resident, bool)> {
-        let transition = match transition {
+    /// Gives no effects if the execution's row had the transition already.
+    pub fn advance(
+        &mut self,
+        id: ExecutionId,
+        transition: Transition,
+        stamp: i64,
+    ) -> Option<(&Resident, Option<Vec<Effect>>)> {
+        let (transition, mut effects) = match transition {
             Transition::Started(started) if !self.all.contains_key(&id) => {
                 self.insert(Execution::new(id, *started, stamp), None, Listed::No);
-                None
+                (None, Some(Vec::new()))
             }
-            transition => Some(transition),
+            transition => (Some(transition), None),
         };
         let resident = self.all.get_mut(&id)?;
-        let is_new = transition.is_none() || resident.execution.stamp < stamp;
-        if let Some(transition) = transition.filter(|_| is_new) {
-            resident.execution.apply(transition, stamp);
+        if let Some(transition) = transition.filter(|_| resident.execution.stamp < stamp) {
+            if matches!(transition, Transition::Resumed(_)) {
+                resident.listed = Listed::Perhaps;
+            }
+            effects = Some(resident.execution.apply(transition, stamp));
             let weight = resident.execution.weight();
             self.weight = self.weight + weight - std::mem::replace(&mut resident.weight, weight);
         }
         // Also when skipped: the listings that go with the row may not have been written.
         resident.is_dirty = true;
-        Some((resident, is_new))
+        Some((resident, effects))
     }
 
     /// Readies an execution that was read or replayed.
@@ -174,17 +184,16 @@ impl Residents {
         }
     }
 
-    /// Drops all that the store can give back. Gives the latest minted time among those dropped.
-    pub fn evict(&mut self, now_us: i64) -> i64 {
-        let mut minted_us = 0;
+    /// Drops all that the store can give back.
+    pub fn evict(&mut self, now_us: i64, mut evicted: impl FnMut(&Execution)) {
         self.all.retain(|id, resident| {
-            let stays = resident.is_dirty || resident.is_busy(now_us) || self.pins.contains_key(id);
+            let is_pending = resident.is_dirty || resident.is_unlisted();
+            let stays = is_pending || resident.is_busy(now_us) || self.pins.contains_key(id);
             if !stays {
                 self.weight -= resident.weight;
-                minted_us = minted_us.max(id.minted_at_us().unwrap_or(0));
+                evicted(&resident.execution);
             }
             stays
         });
-        minted_us
     }
 }

@@ -48,7 +48,7 @@ impl Drop for Room {
 
 impl ShardState {
     pub(super) fn used_bytes(&self) -> usize {
-        self.residents.weight() + self.checkpoints.unwritten_bytes()
+        self.residents.weight() + self.cells.weight() + self.checkpoints.unwritten_bytes()
     }
 
     pub(super) fn has_room(&self) -> bool {

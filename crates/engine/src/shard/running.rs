@@ -1,9 +1,8 @@
 //! Runs the steps of the executions in memory, a slice of each in turn.
 
 use super::ShardState;
-use crate::metrics::METRICS;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use stepmill_core::{ErrorKind, ExecutionId, Transition};
+use stepmill_core::{ErrorKind, ExecutionId, Surroundings, Transition};
 use stepmill_wire::{Body, Used};
 
 /// A turn ends at either bound, so that records leave for the log and inputs are read however long the work is.
@@ -34,13 +33,17 @@ impl ShardState {
         }
     }
 
-    /// `None` if the execution has to wait: for a record to come back, a slot, a call or a timer.
+    /// `None` if the execution has to wait: for a record to come back, a slot, a read, an input or a timer.
     pub(super) fn decide(&mut self, id: ExecutionId) -> Option<Transition> {
         let now_us = self.tick();
         let resident = self.residents.get_mut(&id).filter(|resident| resident.ahead <= self.settings.steps_ahead)?;
         let rule = resident.rule.as_deref()?;
         let may_call = self.slots.has_free(&rule.key, self.bounds.calls_per_rule);
-        let transition = contain_panic(|| resident.execution.decide(&rule.rule, now_us, may_call));
+        let around = Surroundings { now_us, may_call, cells: &|key| self.cells.get(&rule.key, key, now_us) };
+        let transition = contain_panic(|| resident.execution.decide(&rule.rule, &around));
+        for key in resident.execution.take_wanted_cells() {
+            self.cells.want(&rule.key, key, id);
+        }
         if transition.is_none() && !may_call && resident.execution.wants_to_call() && !resident.awaits_slot {
             resident.awaits_slot = true;
             self.slots.enqueue(&rule.key, id);
@@ -49,17 +52,16 @@ impl ShardState {
     }
 
     pub(super) fn advance(&mut self, used: Used, id: ExecutionId, transition: Transition) {
-        let attempt = if let Transition::Attempted(attempted) = &transition { Some(attempted.branch) } else { None };
         self.emit(used, Body::Advanced { execution: id, transition });
-        let Some(resident) = self.residents.get(&id) else { return };
-        let execution = &resident.execution;
-        if execution.state.has_ended() {
-            METRICS.ended.with_label_values(&[execution.state.as_str()]).inc();
-            METRICS.duration.observe(execution.stamp.saturating_sub(execution.origin.time_us).max(0) as f64 / 1e6);
-            self.abandon_calls(id);
-        } else if let Some(branch) = attempt {
-            self.take_slot(id, branch);
+    }
+
+    /// For an input that may turn out to change nothing. It is used up either way.
+    pub(super) fn advance_or_pass(&mut self, used: Used, id: ExecutionId, transition: Option<Transition>) {
+        match transition {
+            Some(transition) => self.advance(used, id, transition),
+            None => self.emit(used, Body::Passed),
         }
+        self.residents.wake(id);
     }
 }
 

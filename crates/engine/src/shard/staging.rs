@@ -1,29 +1,34 @@
 //! What is to be done with each message on `triggers`, worked out before the shard takes it.
 
+use super::broadcast::{Audience, Broadcast};
 use bytes::Bytes;
 use std::sync::Arc;
-use stepmill_core::{ExecutionId, Origin, RuleKey, Start};
+use stepmill_core::{ChildEnding, ErrorKind, ExecutionId, Failure, Origin, Parent, RuleKey, Signal, Start, State};
 use stepmill_definitions::RuleVersion;
 use stepmill_ports::{Entry, Shard};
-use stepmill_rule::limits::{EVENT_BYTES, EVENT_ID_BYTES, NAME_BYTES, OBJECT_BYTES};
+use stepmill_rule::limits::{EVENT_BYTES, EVENT_ID_BYTES, NAME_BYTES, OBJECT_BYTES, SIGNAL_BYTES};
 use stepmill_rule::{Value, is_valid_name};
-use stepmill_wire::{Avro, Trigger};
+use stepmill_wire::{Avro, Command, Order, Trigger};
 
 /// With the event, the rest of a trigger has to fit in its first record.
 const DETAIL_BYTES: usize = 1 << 20;
 
-/// A decoded trigger. Its rule and its past are still to be looked up.
+/// A decoded trigger. What it needs from the store is still to be looked up.
 pub struct Staged {
     entry: Entry,
-    candidate: Result<Candidate, Fate>,
+    intent: Intent,
 }
 
-struct Candidate {
-    id: ExecutionId,
-    key: RuleKey,
-    trigger: Trigger,
-    /// The store may hold an execution with this id.
-    is_doubtful: bool,
+enum Intent {
+    /// `is_doubtful`: the store may hold an execution with this id.
+    Start {
+        id: ExecutionId,
+        key: RuleKey,
+        trigger: Trigger,
+        is_doubtful: bool,
+    },
+    Signal(Audience, Trigger),
+    Settled(Fate),
 }
 
 pub struct Admission {
@@ -35,9 +40,11 @@ pub struct Admission {
 
 pub enum Fate {
     Start(Box<Start>, Arc<RuleVersion>),
+    Signal(Box<Broadcast>),
     Repeat,
     Stray(RuleKey),
     Refusal(Refusal),
+    RefusedChild(Box<Command>),
 }
 
 pub struct Refusal {
@@ -46,101 +53,159 @@ pub struct Refusal {
     pub message: String,
 }
 
-fn refuse(key: Option<&RuleKey>, reason: &'static str, message: String) -> Fate {
-    Fate::Refusal(Refusal { key: key.cloned(), reason, message })
+impl Refusal {
+    pub fn new(key: Option<&RuleKey>, reason: &'static str, message: String) -> Self {
+        Self { key: key.cloned(), reason, message }
+    }
 }
 
 impl Staged {
     /// An id minted after `evicted_minted_us` is either in memory or new, so it needs no read.
     pub fn new(entry: Entry, shard: Shard, shards: u32, evicted_minted_us: i64) -> Self {
-        let candidate = check(&entry.value).and_then(|(id, key, trigger)| {
+        let intent = decode(&entry.value).and_then(|(key, mut trigger)| {
             if key.shard(shards) != shard {
-                return Err(Fate::Stray(key));
+                return Ok(Intent::Settled(Fate::Stray(key)));
             }
+            if let Some(name) = &trigger.signal {
+                let object = trigger.object.take().filter(|_| is_valid_name(name));
+                let lacking =
+                    || Refusal::new(Some(&key), "invalid", "a `signal` needs a valid name and an `object`".into());
+                return Ok(Intent::Signal(Audience { object: object.ok_or_else(lacking)?, rule: key }, trigger));
+            }
+            let id = execution_id(&key, &trigger)?;
             let is_doubtful = id.minted_at_us().is_none_or(|minted_us| minted_us <= evicted_minted_us);
-            Ok(Candidate { id, key, trigger, is_doubtful })
+            Ok(Intent::Start { id, key, trigger, is_doubtful })
         });
-        Self { entry, candidate }
+        Self { entry, intent: intent.unwrap_or_else(|refusal| Intent::Settled(Fate::Refusal(refusal))) }
     }
 
     pub fn id(&self) -> Option<ExecutionId> {
-        self.candidate.as_ref().ok().map(|candidate| candidate.id)
+        if let Intent::Start { id, .. } = self.intent { Some(id) } else { None }
     }
 
     pub fn doubtful_id(&self) -> Option<ExecutionId> {
-        self.candidate.as_ref().ok().filter(|candidate| candidate.is_doubtful).map(|candidate| candidate.id)
+        if let Intent::Start { id, is_doubtful: true, .. } = self.intent { Some(id) } else { None }
     }
 
     /// With no version, the newest.
     pub fn wanted_rule(&self) -> Option<(RuleKey, Option<u32>)> {
-        let Candidate { key, trigger, .. } = self.candidate.as_ref().ok()?;
+        let Intent::Start { key, trigger, .. } = &self.intent else { return None };
         Some((key.clone(), trigger.version.map(|version| version as u32)))
     }
 
-    pub fn prepare(self, rule: Option<Arc<RuleVersion>>, is_stored: bool, now_us: i64) -> Admission {
+    pub fn audience(&self) -> Option<&Audience> {
+        if let Intent::Signal(audience, _) = &self.intent { Some(audience) } else { None }
+    }
+
+    pub fn prepare(
+        self,
+        rule: Option<Arc<RuleVersion>>,
+        is_stored: bool,
+        listed: Vec<ExecutionId>,
+        now_us: i64,
+    ) -> Admission {
         let id = self.id();
-        let fate = match self.candidate {
-            Ok(_) if is_stored => Fate::Repeat,
-            Ok(candidate) => candidate.start(rule, now_us).unwrap_or_else(|fate| fate),
-            Err(fate) => fate,
+        let fate = match self.intent {
+            Intent::Start { .. } if is_stored => Fate::Repeat,
+            Intent::Start { id, key, trigger, .. } => {
+                let parent = trigger.parent;
+                start(id, key, trigger, rule, now_us).unwrap_or_else(|refusal| refuse(refusal, id, parent))
+            }
+            Intent::Signal(audience, trigger) => {
+                let name = trigger.signal.as_deref().unwrap_or_default().into();
+                let signal =
+                    parse(&audience.rule, &trigger.payload).map(|data| Signal { name, data, key: Some(trigger.id) });
+                Fate::Signal(Box::new(Broadcast { audience, signal, listed }))
+            }
+            Intent::Settled(fate) => fate,
         };
         Admission { entry: self.entry, id, fate }
     }
 }
 
-fn check(bytes: &Bytes) -> Result<(ExecutionId, RuleKey, Trigger), Fate> {
+fn decode(bytes: &Bytes) -> Result<(RuleKey, Trigger), Refusal> {
     let trigger =
-        Trigger::decode(bytes).map_err(|error| refuse(None, "undecodable", format!("the record is {error}")))?;
+        Trigger::decode(bytes).map_err(|error| Refusal::new(None, "undecodable", format!("the record is {error}")))?;
     if !is_valid_name(&trigger.tenant) || !is_valid_name(&trigger.rule) {
         let message = format!("`tenant` and `rule` must be names: up to {NAME_BYTES} letters, digits, `_`, `.` or `-`");
-        return Err(refuse(None, "invalid", message));
+        return Err(Refusal::new(None, "invalid", message));
     }
     let key = RuleKey::new(&trigger.tenant, &trigger.rule);
     let sizes = [
-        ("`payload`", trigger.payload.len(), EVENT_BYTES),
+        ("`payload`", trigger.payload.len(), if trigger.signal.is_some() { SIGNAL_BYTES } else { EVENT_BYTES }),
         ("`id`", trigger.id.len(), EVENT_ID_BYTES),
         ("`object`", trigger.object.as_ref().map_or(0, String::len), OBJECT_BYTES),
         ("the record without its `payload`", bytes.len() - trigger.payload.len(), DETAIL_BYTES),
     ];
-    if let Some((what, size, most)) = sizes.into_iter().find(|(_, size, most)| size > most) {
-        return Err(refuse(Some(&key), "limit", format!("{what} has {size} bytes, and the limit is {most}")));
-    }
-    let id = match trigger.minted {
-        true => {
-            trigger.id.parse().ok().filter(|id: &ExecutionId| id.minted_at_us().is_some() && id.is_routed_like(&key))
+    match sizes.into_iter().find(|(_, size, most)| size > most) {
+        Some((what, size, most)) => {
+            Err(Refusal::new(Some(&key), "limit", format!("{what} has {size} bytes, and the limit is {most}")))
         }
         // All such events would be one event.
-        false if trigger.id.is_empty() => return Err(refuse(Some(&key), "invalid", "`id` is empty".into())),
-        false => Some(ExecutionId::for_event(&key, &trigger.id)),
-    };
-    let id = id.ok_or_else(|| refuse(Some(&key), "invalid", "`minted` is set, and no gateway made `id`".into()))?;
-    Ok((id, key, trigger))
+        None if trigger.id.is_empty() => Err(Refusal::new(Some(&key), "invalid", "`id` is empty".into())),
+        None => Ok((key, trigger)),
+    }
 }
 
-impl Candidate {
-    fn start(self, rule: Option<Arc<RuleVersion>>, now_us: i64) -> Result<Fate, Fate> {
-        let Self { id, key, trigger, .. } = self;
-        let Trigger { id: event_id, payload, kind, time_us, object, version, headers, query, .. } = trigger;
-        let refuse = |reason, message| refuse(Some(&key), reason, message);
-        let Some(rule) = rule else {
-            let version = version.map_or_else(String::new, |version| format!("version {version} of "));
-            return Err(refuse("unknown_rule", format!("there is no {version}rule {key}")));
-        };
-        if !rule.rule.enabled {
-            return Err(refuse("disabled", format!("the rule {key} is disabled")));
-        }
-        let event = Value::from_json(&payload).map_err(|error| refuse("invalid", format!("`payload`: {error}")))?;
-        let time_us = if time_us == 0 { now_us } else { time_us };
-        let origin = Origin { kind: kind.into(), id: event_id, time_us, headers, query };
-        let object = match (object, &rule.rule.object) {
-            (None, Some(template)) => {
-                let scope = [("event", event.clone()), ("trigger", origin.to_value()), ("now", Value::time(now_us))];
-                let object = template.render_label(&scope, OBJECT_BYTES);
-                Some(object.map_err(|error| refuse("expression", format!("`object`: {error}")))?)
-            }
-            (object, _) => object,
-        };
-        let start = Start { id, key, version: rule.version, object, origin, payload, event };
-        Ok(Fate::Start(Box::new(start), rule))
+fn execution_id(key: &RuleKey, trigger: &Trigger) -> Result<ExecutionId, Refusal> {
+    if !trigger.minted {
+        return Ok(ExecutionId::for_event(key, &trigger.id));
     }
+    let id = trigger.id.parse().ok().filter(|id: &ExecutionId| id.minted_at_us().is_some() && id.is_routed_like(key));
+    id.ok_or_else(|| Refusal::new(Some(key), "invalid", "`minted` is set, and no gateway made `id`".into()))
+}
+
+fn parse(key: &RuleKey, payload: &str) -> Result<Value, Refusal> {
+    Value::from_json(payload).map_err(|error| Refusal::new(Some(key), "invalid", format!("`payload`: {error}")))
+}
+
+fn start(
+    id: ExecutionId,
+    key: RuleKey,
+    trigger: Trigger,
+    rule: Option<Arc<RuleVersion>>,
+    now_us: i64,
+) -> Result<Fate, Refusal> {
+    let Trigger { id: event_id, payload, kind, time_us, object, version, headers, query, depth, parent, .. } = trigger;
+    let refuse = |reason, message| Refusal::new(Some(&key), reason, message);
+    let Some(rule) = rule else {
+        let version = version.map_or_else(String::new, |version| format!("version {version} of "));
+        return Err(refuse("unknown_rule", format!("there is no {version}rule {key}")));
+    };
+    if !rule.rule.enabled {
+        return Err(refuse("disabled", format!("the rule {key} is disabled")));
+    }
+    let event = parse(&key, &payload)?;
+    if let Some(schema) = rule.rule.input.as_ref().filter(|_| parent.is_some()) {
+        schema
+            .check(&event)
+            .map_err(|why| refuse("invalid", format!("the input does not fit the rule {key}: {why}")))?;
+    }
+    let time_us = if time_us == 0 { now_us } else { time_us };
+    let origin = Origin { kind: kind.into(), id: event_id, time_us, headers, query };
+    let object = match (object, &rule.rule.object) {
+        (None, Some(template)) => {
+            let scope = [("event", event.clone()), ("trigger", origin.to_value()), ("now", Value::time(now_us))];
+            let object = template.render_label(&scope, OBJECT_BYTES);
+            Some(object.map_err(|error| refuse("expression", format!("`object`: {error}")))?)
+        }
+        (object, _) => object,
+    };
+    let (version, depth) = (rule.version, depth.clamp(0, i16::MAX.into()) as u32);
+    Ok(Fate::Start(Box::new(Start { id, key, version, object, origin, parent, depth, payload, event }), rule))
+}
+
+fn refuse(refusal: Refusal, child: ExecutionId, parent: Option<Parent>) -> Fate {
+    let (Some(Parent { execution, branch: Some(branch) }), Some(key)) = (parent, &refusal.key) else {
+        return Fate::Refusal(refusal);
+    };
+    let failure =
+        Failure { step: "input".into(), kind: ErrorKind::Child, message: refusal.message, response: Value::Null };
+    let ending = ChildEnding { branch, child, state: State::Skipped, output: Value::Null, failure: Some(failure) };
+    Fate::RefusedChild(Box::new(Command {
+        execution,
+        tenant: key.tenant().into(),
+        triggers_end: 0,
+        order: Order::Reply(ending),
+    }))
 }

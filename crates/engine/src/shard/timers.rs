@@ -121,10 +121,8 @@ impl ShardState {
             && let Some((key, timer)) = self.next_due()
         {
             self.timers.known.remove(&key);
-            if let Timer::Wake { weight } = timer {
-                ids.push(key.execution);
-                bytes += weight;
-            }
+            ids.push(key.execution);
+            bytes += if let Timer::Wake { weight } = timer { weight } else { 0 };
             group.push((key, timer));
         }
         self.timers.lookup = Lookup::new(group, self.begin_lookup(Purpose::Timers, ids));
@@ -134,14 +132,18 @@ impl ShardState {
     fn fire(&mut self, key: TimerKey, timer: Timer) {
         self.tick();
         let (id, used) = (key.execution, Used::TimerUsed { due_us: key.due_us, execution: key.execution });
-        if let Timer::Purge { started_us } = timer {
-            return self.emit(used, Body::Purged { execution: id, started_us });
+        // An execution that was resumed still has its row, and files another purge when it ends again.
+        let has_row =
+            |started_us| self.residents.get(&id).is_some_and(|resident| resident.execution.started_us == started_us);
+        match timer {
+            Timer::Purge { started_us } if !has_row(started_us) => {
+                self.emit(used, Body::Purged { execution: id, started_us })
+            }
+            Timer::Purge { .. } | Timer::Wake { .. } => {
+                let transition = self.decide(id);
+                self.advance_or_pass(used, id, transition);
+            }
         }
-        match self.decide(id) {
-            Some(transition) => self.advance(used, id, transition),
-            None => self.emit(used, Body::Passed),
-        }
-        self.residents.wake(id);
         self.residents.unpin(id);
     }
 }

@@ -7,7 +7,7 @@
 mod read;
 mod write;
 
-pub use read::{Filter, Page, list};
+pub use read::{Filter, Page, list, live_of_object};
 
 use crate::codec;
 use crate::history::MalformedCursor;

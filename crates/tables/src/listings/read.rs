@@ -3,7 +3,7 @@ use crate::{TableError, codec, executions};
 use futures_util::future::try_join_all;
 use std::collections::BTreeSet;
 use std::ops::Bound;
-use stepmill_core::{State, Summary};
+use stepmill_core::{ExecutionId, RuleKey, State, Summary};
 use stepmill_ports::{Order, Row, Scan, Store, Table};
 
 /// An answer may be short, with a cursor, once it has this much in it or has checked this many hints.
@@ -79,6 +79,18 @@ pub async fn list(
     }
 }
 
+/// Includes every unended execution of the rule and object that has left its engine's memory, and may include others.
+pub async fn live_of_object(
+    store: &dyn Store,
+    rule: &RuleKey,
+    object: &str,
+    now_us: i64,
+) -> Result<Vec<ExecutionId>, TableError> {
+    let listing = Listing { tenant: rule.tenant(), subject: Subject::Object(object), state: State::Processing };
+    let hints = Reader { store, before: None, wanted: usize::MAX, now_us }.read_listing(listing).await?;
+    Ok(hints.into_iter().map(|hint| hint.id).filter(|id| id.is_routed_like(rule)).collect())
+}
+
 struct Reader<'a> {
     store: &'a dyn Store,
     before: Option<Cursor>,
@@ -102,7 +114,7 @@ impl Reader<'_> {
     async fn read_listing(&self, listing: Listing<'_>) -> Result<BTreeSet<Cursor>, TableError> {
         let directory = listing.directory_key(self.before.map_or(i64::MAX, |before| before.bucket()));
         let upper = Bound::Included(directory.row);
-        let mut scan = Scan { upper, order: Order::Descending, ..Scan::of(Table::Listings, directory.partition, 1) };
+        let mut scan = Scan { upper, order: Order::Descending, ..Scan::of(Table::Listings, directory.partition, 2) };
         let mut hints = BTreeSet::new();
         loop {
             let buckets = self.store.scan(scan.clone()).await?;

@@ -1,0 +1,150 @@
+//! An event that has come by HTTP, and what a rule's triggers make of it.
+
+use crate::{ExecutionId, Field, Origin, RuleKey};
+use stepmill_rule::limits::{EVENT_ID_BYTES, OBJECT_BYTES};
+use stepmill_rule::{EvalError, Name, Rule, Scope, Template, Trigger, Value, Verify};
+
+/// The values of `trigger.kind`.
+pub const WEBHOOK: &str = "webhook";
+pub const API: &str = "api";
+
+pub const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
+/// The query parameter that may hold a webhook's token.
+pub const TOKEN_PARAMETER: &str = "token";
+
+/// A header whose name holds one of these is not given to rules, or stored.
+const CREDENTIAL_WORDS: [&str; 15] = [
+    "authoriz",
+    "authentic",
+    "-auth",
+    "auth-",
+    "cookie",
+    "signature",
+    "hmac",
+    "token",
+    "secret",
+    "passw",
+    "credential",
+    "jwt",
+    "session",
+    "apikey",
+    "oidc",
+];
+
+/// Of the headers that end in `key`, these hold no credential. Bitbucket names its events in the second.
+const HARMLESS_KEYS: [&str; 2] = ["idempotency-key", "x-event-key"];
+
+pub struct Candidate<'a> {
+    key: &'a RuleKey,
+    rule: &'a Rule,
+    minted: ExecutionId,
+    pub event: Value,
+    pub origin: Origin,
+    pub execution: ExecutionId,
+    pub object: Option<String>,
+}
+
+impl<'a> Candidate<'a> {
+    /// The execution's id, which is also the event's, is minted from `random` until the event is given an id.
+    pub fn new(key: &'a RuleKey, rule: &'a Rule, event: Value, mut origin: Origin, random: u128) -> Self {
+        let execution = ExecutionId::mint(key, origin.time_us, random);
+        origin.id = execution.to_string();
+        Self { key, rule, minted: execution, event, origin, execution, object: None }
+    }
+
+    pub fn set_event_id(&mut self, id: String) {
+        self.execution = ExecutionId::for_event(self.key, &id);
+        self.origin.id = id;
+    }
+
+    /// Takes the event id from the sender's own delivery header, or else from `Idempotency-Key`, or else has none.
+    pub fn identify<'h, E>(
+        &mut self,
+        sender: Option<&Verify>,
+        header: impl Fn(&str) -> Result<Option<&'h str>, E>,
+    ) -> Result<(), E> {
+        for name in sender.and_then(delivery_header).into_iter().chain([IDEMPOTENCY_KEY]) {
+            if let Some(id) = header(name)? {
+                self.set_event_id(id.to_owned());
+                return Ok(());
+            }
+        }
+        // An earlier trigger, which did not match, may have had a delivery header.
+        if self.execution != self.minted {
+            (self.execution, self.origin.id) = (self.minted, self.minted.to_string());
+        }
+        Ok(())
+    }
+
+    /// On a match, the candidate gets the trigger's event id and object.
+    pub fn try_match(&mut self, trigger: &Trigger) -> Result<bool, EvalError> {
+        if let Some(guard) = &trigger.guard
+            && !guard.test(self)?
+        {
+            return Ok(false);
+        }
+        if let Some(template) = &trigger.event_id {
+            self.set_event_id(template.render_label(self, EVENT_ID_BYTES)?);
+        }
+        self.name_object(trigger.object.as_ref())?;
+        Ok(true)
+    }
+
+    /// Evaluates `preferred`, or else the rule's own `object`.
+    pub fn name_object(&mut self, preferred: Option<&Template>) -> Result<(), EvalError> {
+        let template = preferred.or(self.rule.object.as_ref());
+        self.object = template.map(|template| template.render_label(self, OBJECT_BYTES)).transpose()?;
+        Ok(())
+    }
+}
+
+impl Scope for Candidate<'_> {
+    fn get(&self, name: &str) -> Option<Value> {
+        match name {
+            "event" => Some(self.event.clone()),
+            "trigger" => Some(self.origin.to_value()),
+            "now" => Some(Value::time(self.origin.time_us)),
+            _ => None,
+        }
+    }
+}
+
+/// The header in which this kind of sender numbers its deliveries.
+fn delivery_header(sender: &Verify) -> Option<&'static str> {
+    match sender {
+        Verify::Github { .. } => Some("X-GitHub-Delivery"),
+        Verify::None | Verify::Token { .. } => None,
+    }
+}
+
+fn is_credential(header: &str) -> bool {
+    // The headers of nearly every request, which need no search.
+    if matches!(header, "host" | "accept" | "user-agent" | "content-type" | "content-length") {
+        return false;
+    }
+    CREDENTIAL_WORDS.iter().any(|word| header.contains(word))
+        || header.ends_with("key") && !HARMLESS_KEYS.contains(&header)
+}
+
+/// Leaves out credentials. The names are in lower case, and the lines of one name come together.
+pub fn public_headers<'h>(headers: impl Iterator<Item = (&'h str, &'h [u8])>) -> Vec<Field> {
+    let mut fields = Vec::<Field>::with_capacity(headers.size_hint().0);
+    for (name, value) in headers.filter(|(name, _)| !is_credential(name)) {
+        let value = String::from_utf8_lossy(value);
+        // Proxies repeat the request's URL in headers such as `X-Original-URI`.
+        if value.contains("token=") {
+            continue;
+        }
+        match fields.last_mut().filter(|field| field.name == name) {
+            Some(repeated) => repeated.value.extend([", ", &value]),
+            None => fields.push(Field { name: name.into(), value: value.into() }),
+        }
+    }
+    fields
+}
+
+/// Leaves out the token.
+pub fn public_query<T: AsRef<str>>(pairs: impl Iterator<Item = (T, T)>) -> Vec<Field> {
+    let pairs = pairs.filter(|(name, _)| name.as_ref() != TOKEN_PARAMETER);
+    pairs.map(|(name, value)| Field { name: Name::new(name), value: Name::new(value) }).collect()
+}
