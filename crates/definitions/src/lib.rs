@@ -1,9 +1,10 @@
-//! What tenants define: rules with their versions, and secrets.
+//! What tenants define: rules with their versions, and secrets. Also the master key, which guards secrets and links.
 //!
 //! Every process reads them through caches that hold a short lease. A change is answered only when no lease on the old
 //! value is left, so whatever is sent after the answer sees the change, on any gateway and any engine.
 
 mod lease;
+mod links;
 mod master_key;
 mod rows;
 mod rules;
@@ -13,6 +14,7 @@ mod settings;
 mod tests;
 mod versions;
 
+pub use links::LinkSigner;
 pub use master_key::{BadMasterKey, MasterKey};
 pub use rules::{PutError, RuleSummary, Saved};
 pub use settings::settle_shards;

@@ -1,4 +1,4 @@
-//! Encryption of secrets.
+//! The master key, which encrypts secrets and signs links.
 
 use chacha20poly1305::aead::{Aead, KeyInit, Payload};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
@@ -12,11 +12,12 @@ use std::str::FromStr;
 pub struct MasterKey {
     id: KeyId,
     cipher: XChaCha20Poly1305,
+    link_mac: Hmac<Sha256>,
 }
 
 /// Tells master keys apart, and gives nothing of them away.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct KeyId(u64);
+pub(crate) struct KeyId(pub u64);
 
 #[derive(Debug, thiserror::Error)]
 #[error("a master key is 64 hex digits, such as `openssl rand -hex 32` prints")]
@@ -41,19 +42,27 @@ impl FromStr for MasterKey {
         Ok(Self {
             id: KeyId(u64::from_be_bytes(std::array::from_fn(|index| id[index]))),
             cipher: XChaCha20Poly1305::new(&derive(&key, "stepmill secrets").into()),
+            link_mac: mac(&derive(&key, "stepmill links")),
         })
     }
 }
 
 /// Each use of the master key gets a key of its own.
 fn derive(master_key: &[u8], purpose: &str) -> [u8; 32] {
-    let mac = Hmac::<Sha256>::new_from_slice(master_key).expect("HMAC takes a key of any length");
-    mac.chain_update(purpose).finalize().into_bytes().into()
+    mac(master_key).chain_update(purpose).finalize().into_bytes().into()
+}
+
+fn mac(key: &[u8]) -> Hmac<Sha256> {
+    Hmac::new_from_slice(key).expect("HMAC takes a key of any length")
 }
 
 impl MasterKey {
     pub(crate) fn id(&self) -> KeyId {
         self.id
+    }
+
+    pub(crate) fn link_mac(&self, signed: &[u8]) -> Hmac<Sha256> {
+        self.link_mac.clone().chain_update(signed)
     }
 
     /// The result opens only for the same `place`, so a row that is copied to another tenant or name is useless.

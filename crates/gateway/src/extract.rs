@@ -1,11 +1,12 @@
-//! The parts of a URL, with a [`Refusal`] for whatever is malformed.
+//! The parts of a URL and the headers, with a [`Refusal`] for whatever is malformed.
 
 use crate::refusal::Refusal;
 use axum::extract::FromRequestParts;
+use http::HeaderMap;
 use http::request::Parts;
 use serde::de::DeserializeOwned;
 use std::error::Error;
-use stepmill_rule::limits::NAME_BYTES;
+use stepmill_rule::limits::{EVENT_ID_BYTES, NAME_BYTES};
 
 pub struct InPath<T>(pub T);
 
@@ -49,4 +50,12 @@ pub fn check_name<'a>(what: &str, name: &'a str) -> Result<&'a str, Refusal> {
 pub fn check_length<'a>(what: &str, text: &'a str, limit_bytes: usize) -> Result<&'a str, Refusal> {
     let too_long = || Refusal::bad_request(format_args!("{what} is longer than the limit of {limit_bytes} bytes"));
     (text.len() <= limit_bytes).then_some(text).ok_or_else(too_long)
+}
+
+/// A header that tells a repeat from something new. An empty one counts as absent.
+pub fn id_in<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>, Refusal> {
+    let Some(value) = headers.get(name).filter(|value| !value.is_empty()) else { return Ok(None) };
+    let id = str::from_utf8(value.as_bytes());
+    let id = id.map_err(|_| Refusal::bad_request(format_args!("{name} is not valid UTF-8 text")))?;
+    check_length(name, id, EVENT_ID_BYTES).map(Some)
 }

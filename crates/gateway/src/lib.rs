@@ -1,13 +1,15 @@
-//! Stepmill over HTTP: webhooks, the API, and health.
+//! Stepmill over HTTP: webhooks, the API, signed links, and health.
 //!
 //! A gateway owns no state. It appends triggers and commands to the log, and reads what engines have written. It needs
 //! Tokio's multi-threaded runtime.
 
 mod auth;
 mod body;
+mod control;
 mod executions;
 mod extract;
 mod health;
+mod links;
 mod metrics;
 mod openapi;
 mod page;
@@ -27,7 +29,7 @@ pub use routes::router;
 pub use server::{listen, serve};
 
 use std::sync::Arc;
-use stepmill_definitions::Definitions;
+use stepmill_definitions::{Definitions, LinkSigner};
 use stepmill_ports::{Clock, Log, Store};
 use tokio_util::sync::CancellationToken;
 
@@ -36,6 +38,7 @@ pub struct Parts {
     pub store: Arc<dyn Store>,
     pub clock: Arc<dyn Clock>,
     pub definitions: Arc<Definitions>,
+    pub signer: Arc<LinkSigner>,
 }
 
 pub struct Settings {
@@ -49,6 +52,7 @@ pub struct Gateway {
     store: Arc<dyn Store>,
     clock: Arc<dyn Clock>,
     definitions: Arc<Definitions>,
+    signer: Arc<LinkSigner>,
     admin_key: auth::Credential,
     /// An execution's URL, up to its id.
     executions_url: String,
@@ -60,7 +64,7 @@ pub struct Gateway {
 impl Gateway {
     /// Once `stopping` is cancelled, requests that wait for an execution are answered at once.
     pub fn new(parts: Parts, settings: Settings, stopping: CancellationToken) -> Self {
-        let Parts { log, store, clock, definitions } = parts;
+        let Parts { log, store, clock, definitions, signer } = parts;
         metrics::register();
         Self {
             endings: executions::Endings::new(log.clone()),
@@ -68,6 +72,7 @@ impl Gateway {
             store,
             clock,
             definitions,
+            signer,
             admin_key: auth::Credential::new(settings.admin_key.as_bytes()),
             executions_url: format!("{}/v1/executions/", settings.public_url.trim_end_matches('/')),
             bodies: body::Budget::new(),

@@ -1,7 +1,7 @@
 //! `/openapi.json`. Each handler describes itself, and what they share is added here.
 
 use crate::refusal::{MEDIA_TYPE, Problem};
-use crate::{executions, health, rules, secrets, triggers};
+use crate::{control, executions, health, links, rules, secrets, triggers};
 use axum::Json;
 use serde_json::{Value, json};
 use utoipa::OpenApi;
@@ -21,7 +21,16 @@ use utoipa::OpenApi;
         executions::get_execution,
         executions::get_history,
         executions::get_event,
-        executions::kill,
+        control::one::kill,
+        control::one::resume,
+        control::one::restart,
+        control::one::signal,
+        control::many::kill_many,
+        control::many::resume_many,
+        control::many::restart_many,
+        links::callback::call_back,
+        links::signal::show_link,
+        links::signal::follow_link,
         secrets::list_secrets,
         secrets::put_secret,
         secrets::delete_secret,

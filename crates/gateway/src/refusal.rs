@@ -53,6 +53,10 @@ impl Refusal {
         Self::new(StatusCode::CONFLICT, detail)
     }
 
+    pub fn gone(detail: impl Display) -> Self {
+        Self::new(StatusCode::GONE, detail)
+    }
+
     pub fn too_large(what: &str, limit_bytes: usize) -> Self {
         let limit = match limit_bytes >> 20 {
             0 => format!("{} KiB", limit_bytes >> 10),

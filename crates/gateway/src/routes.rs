@@ -1,7 +1,7 @@
 //! Which handler answers which request.
 
 use crate::refusal::Refusal;
-use crate::{Gateway, Health, executions, health, openapi, rules, secrets, triggers};
+use crate::{Gateway, Health, control, executions, health, links, openapi, rules, secrets, triggers};
 use axum::Router;
 use axum::routing::{MethodRouter, get, post, put};
 use http::{Method, StatusCode, Uri};
@@ -16,16 +16,24 @@ fn health_routes() -> Routes<Health> {
 fn gateway_routes() -> Routes<Gateway> {
     vec![
         ("/hooks/{tenant}/{rule}", post(triggers::webhook::deliver)),
+        ("/callbacks/{token}", post(links::callback::call_back)),
+        ("/signals/{token}", get(links::signal::show_link).post(links::signal::follow_link)),
         ("/v1/rules", get(rules::list_rules)),
         ("/v1/rules/{rule}", put(rules::put_rule).get(rules::get_rule).delete(rules::delete_rule)),
         ("/v1/rules/{rule}/runs", post(triggers::run::run)),
         ("/v1/rules/{rule}/versions", get(rules::list_versions)),
         ("/v1/rules/{rule}/versions/{version}", get(rules::get_version)),
         ("/v1/executions", get(executions::list_executions)),
+        ("/v1/executions/kill", post(control::many::kill_many)),
+        ("/v1/executions/resume", post(control::many::resume_many)),
+        ("/v1/executions/restart", post(control::many::restart_many)),
         ("/v1/executions/{id}", get(executions::get_execution)),
         ("/v1/executions/{id}/history", get(executions::get_history)),
         ("/v1/executions/{id}/event", get(executions::get_event)),
-        ("/v1/executions/{id}/kill", post(executions::kill)),
+        ("/v1/executions/{id}/kill", post(control::one::kill)),
+        ("/v1/executions/{id}/resume", post(control::one::resume)),
+        ("/v1/executions/{id}/restart", post(control::one::restart)),
+        ("/v1/executions/{id}/signals/{name}", post(control::one::signal)),
         ("/v1/secrets", get(secrets::list_secrets)),
         ("/v1/secrets/{name}", put(secrets::put_secret).delete(secrets::delete_secret)),
         ("/openapi.json", get(openapi::describe)),

@@ -15,6 +15,7 @@ use serde::Serialize;
 use std::sync::Arc;
 use stepmill_core::RuleKey;
 use stepmill_definitions::{PutError, RuleSummary, RuleVersion, Saved, VersionSummary};
+use stepmill_rule::Value;
 use stepmill_rule::limits::RULE_BYTES;
 use utoipa::ToSchema;
 
@@ -59,6 +60,16 @@ impl From<&RuleVersion> for Rule {
 
 pub fn no_such_rule(key: &RuleKey) -> Refusal {
     Refusal::not_found(format_args!("the tenant `{}` has no rule `{}`", key.tenant(), key.rule()))
+}
+
+pub fn check_enabled(version: &RuleVersion) -> Result<(), Refusal> {
+    let disabled = || Refusal::conflict(format_args!("the rule `{}` is disabled", version.key.rule()));
+    version.rule.enabled.then_some(()).ok_or_else(disabled)
+}
+
+pub fn check_input(version: &RuleVersion, event: &Value) -> Result<(), Refusal> {
+    let checked = version.rule.input.as_ref().map_or(Ok(()), |schema| schema.check(event));
+    checked.map_err(|fault| Refusal::unprocessable(format_args!("the event does not fit the rule's `input`: {fault}")))
 }
 
 /// Save a rule

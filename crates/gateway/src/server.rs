@@ -1,7 +1,13 @@
 //! Accepts connections and speaks HTTP/1.1 on them.
 
 use axum::Router;
+use axum::response::Response;
+use futures_util::TryFutureExt;
+use http::header::CONNECTION;
+use http::{HeaderValue, Request, StatusCode};
+use hyper::body::{Body, Incoming};
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use std::io;
@@ -58,7 +64,12 @@ async fn converse(mut stream: TcpStream, router: Router, stopping: CancellationT
     let ended = {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_header_size(HEAD_BYTES);
-        let mut connection = pin!(http.serve_connection(TokioIo::new(&mut stream), TowerToHyperService::new(router)));
+        let router = TowerToHyperService::new(router);
+        let service = service_fn(|request: Request<Incoming>| {
+            let has_body = !request.body().is_end_stream();
+            router.call(request).map_ok(move |response| if has_body { close_if_refused(response) } else { response })
+        });
+        let mut connection = pin!(http.serve_connection(TokioIo::new(&mut stream), service));
         let Some(ended) = stopping.run_until_cancelled(connection.as_mut()).await else {
             connection.as_mut().graceful_shutdown();
             connection.await.ok();
@@ -69,6 +80,14 @@ async fn converse(mut stream: TcpStream, router: Router, stopping: CancellationT
     if !ended.is_err_and(|error| error.is_timeout()) {
         stopping.run_until_cancelled(timeout(LINGER, discard_rest(&mut stream))).await;
     }
+}
+
+/// A refused body may be unread, which ends the connection. Unless it is told, a client sends its next request there.
+fn close_if_refused(mut response: Response) -> Response {
+    if response.status() >= StatusCode::BAD_REQUEST {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
 }
 
 /// Closing a socket with unread data resets it, and a client that is still sending a refused body would see that

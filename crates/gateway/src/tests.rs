@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 use stepmill_core::{ExecutionId, RuleKey};
-use stepmill_definitions::Sharing;
+use stepmill_definitions::{MasterKey, Sharing};
 use stepmill_ports::{Key, Message, Row, Scan, StoreError, SystemClock, Topic, Write};
 use stepmill_wire::{Avro, Command, DeadLetter, Outcome, Trigger};
 use tower_service::Service;
@@ -60,9 +60,10 @@ impl TestGateway {
         let (log, store) = stepmill_embedded::open(folder.path(), Some(1), Duration::from_secs(60)).unwrap();
         let store = Arc::new(Stalling { store, stalled: AtomicBool::new(false) });
         let clock = Arc::new(SystemClock);
-        let definitions =
-            Definitions::new(store.clone(), clock.clone(), "ab".repeat(32).parse().unwrap(), Sharing::Alone);
-        let parts = Parts { log: log.clone(), store: store.clone(), clock, definitions };
+        let master_key: MasterKey = "ab".repeat(32).parse().unwrap();
+        let signer = Arc::new(LinkSigner::new(master_key.clone(), "http://stepmill.test/"));
+        let definitions = Definitions::new(store.clone(), clock.clone(), master_key, Sharing::Alone);
+        let parts = Parts { log: log.clone(), store: store.clone(), clock, definitions, signer };
         let settings = Settings { admin_key: KEY.to_owned(), public_url: "http://stepmill.test/".to_owned() };
         let stopping = CancellationToken::new();
         let health = Health { log: log.clone(), store: store.clone(), check_engine: Box::new(|| Ok(())) };
@@ -75,7 +76,7 @@ impl TestGateway {
         let request = http::Request::builder().method(method).uri(path).header("content-type", "application/json");
         let request = request.header("authorization", format!("Bearer {}", self.key)).body(body.to_owned());
         let (head, body) = self.router.clone().call(request.unwrap()).await.unwrap().into_parts();
-        if head.status.as_u16() >= 400 {
+        if head.status.as_u16() >= 400 && !path.starts_with("/signals/") {
             assert_eq!(head.headers["content-type"], "application/problem+json");
         }
         (head.status.as_u16(), serde_json::from_slice(&body.collect().await.unwrap().to_bytes()).unwrap_or_default())
@@ -178,6 +179,9 @@ async fn a_wait_is_answered_from_the_outcome_and_the_execution_is_never_queued_a
             state: "COMPLETED".to_owned(),
             output: "[7]".to_owned(),
             error: None,
+            reason: None,
+            resumes: 0,
+            parent: None,
             triggered_us: time_us,
             started_us: time_us,
             ended_us: 1_800_000_000_000_001,

@@ -1,5 +1,7 @@
 //! Tells waiting requests that their execution has ended, by tailing `outcomes`.
 
+use super::lookup::is_superseded;
+use crate::Gateway;
 use crate::refusal::Refusal;
 use parking_lot::Mutex;
 use std::collections::HashMap;
@@ -29,8 +31,14 @@ struct Watch {
     /// Present while a tail runs, and cancelled once that tail knows its first offset.
     positioned: Option<CancellationToken>,
     last_used: Instant,
-    told: HashMap<ExecutionId, Instant>,
+    told: HashMap<ExecutionId, Told>,
     last_forgotten: Instant,
+}
+
+/// An execution ends once more for each resume, so their count says which end this was.
+struct Told {
+    at: Instant,
+    resumes: u32,
 }
 
 pub struct Waiter {
@@ -71,10 +79,10 @@ impl Endings {
         waiter
     }
 
-    /// Whether a client has lately been told of this end, which the store may not show yet.
-    pub fn was_told(&self, id: ExecutionId) -> bool {
+    /// The `resumes` of an end that a client has lately been told of, which the store may not show yet.
+    pub fn told(&self, id: ExecutionId) -> Option<u32> {
         let watch = self.shards[id.shard(self.log.shards()) as usize].lock();
-        watch.told.get(&id).is_some_and(|when| when.elapsed() < MEMORY)
+        watch.told.get(&id).filter(|told| told.at.elapsed() < MEMORY).map(|told| told.resumes)
     }
 }
 
@@ -82,22 +90,35 @@ impl Waiter {
     /// The ended execution, from its outcome or from `fallback`. `None` if the time runs out or the gateway stops.
     pub async fn wait(
         mut self,
+        gateway: &Gateway,
         longest: Duration,
-        stopping: &CancellationToken,
         fallback: impl Future<Output = Result<Summary, Refusal>>,
     ) -> Result<Option<Summary>, Refusal> {
-        let outcome = async { self.outcome.wait_for(Option::is_some).await.ok()?.clone() };
+        let outcome = async {
+            // An outcome may have come before this waiter subscribed.
+            self.outcome.mark_changed();
+            loop {
+                self.outcome.changed().await.ok()?;
+                let latest = self.outcome.borrow_and_update().clone();
+                if let Some(ended) = latest
+                    && !is_superseded(gateway, &ended).await
+                {
+                    return Some(ended);
+                }
+            }
+        };
         let ended = tokio::select! {
             Some(ended) = outcome => ended,
             ended = fallback => return ended.map(Some),
-            _ = timeout(longest, stopping.cancelled()) => return Ok(None),
+            _ = timeout(longest, gateway.stopping.cancelled()) => return Ok(None),
         };
         let (mut watch, now) = (self.watch.lock(), Instant::now());
         if now > watch.last_forgotten + MEMORY {
-            watch.told.retain(|_, when| now < *when + MEMORY);
+            watch.told.retain(|_, told| now < told.at + MEMORY);
             watch.last_forgotten = now;
         }
-        watch.told.insert(self.id, now);
+        let earlier = watch.told.get(&self.id).filter(|told| now < told.at + MEMORY).map_or(0, |told| told.resumes);
+        watch.told.insert(self.id, Told { at: now, resumes: earlier.max(ended.resumes) });
         Ok(Some(ended))
     }
 }
@@ -145,7 +166,7 @@ async fn relay(mut tail: Box<dyn Tail>, shared: &Mutex<Watch>) -> Result<(), Log
 /// An outcome that cannot be decoded is passed over: its waiters find the row.
 fn deliver(entry: Entry, watch: &Mutex<Watch>) {
     let Ok(outcome) = Outcome::decode(&entry.value) else { return };
-    let waiters = outcome.execution.parse().ok().and_then(|id: ExecutionId| watch.lock().waiters.remove(&id));
+    let waiters = outcome.execution.parse().ok().and_then(|id: ExecutionId| watch.lock().waiters.get(&id).cloned());
     if let Some(waiters) = waiters {
         waiters.send_replace(outcome.into_summary().ok());
     }

@@ -1,32 +1,29 @@
-//! `/v1/executions`.
+//! Reading `/v1/executions`.
 
 mod endings;
-mod lookup;
+pub mod lookup;
+mod search;
 mod views;
 
 pub use endings::{Endings, Waiter};
 pub use lookup::{pause_after_trigger, poll_for_end};
+pub use search::Search;
 pub use views::Execution;
 
 use crate::Gateway;
 use crate::auth::Tenant;
-use crate::extract::{InPath, InQuery, check_length, check_name, given};
+use crate::extract::{InPath, InQuery, given};
 use crate::page::{Page, Paging};
 use crate::refusal::Refusal;
-use crate::triggers::Accepted;
 use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use lookup::{find, no_such_execution, parse_id};
 use serde::Deserialize;
 use std::sync::Arc;
 use std::time::Duration;
-use stepmill_ports::{Message, Topic};
-use stepmill_rule::limits::OBJECT_BYTES;
-use stepmill_tables::{executions, history, listings};
-use stepmill_wire::{Avro, Command, Order};
+use stepmill_tables::{executions, history};
 use utoipa::IntoParams;
 use views::{HistoryItem, Steps};
 
@@ -70,7 +67,7 @@ pub async fn get_execution(
                     _ => Ok(poll_for_end(&gateway, id, Duration::ZERO).await),
                 }
             };
-            match waiter.wait(wait, &gateway.stopping, from_store).await? {
+            match waiter.wait(&gateway, wait, from_store).await? {
                 Some(ended) if ended.key.tenant() != tenant.name() => return Err(no_such_execution(id)),
                 Some(ended) => Some(ended),
                 None => stored().await?,
@@ -119,44 +116,6 @@ pub async fn get_event(
     Ok(([(CONTENT_TYPE, "application/json")], json).into_response())
 }
 
-/// Kill an execution
-#[utoipa::path(
-    post, path = "/v1/executions/{id}/kill", params(("id" = String, Path)),
-    responses((status = 202, description = "It will be `KILLED`, unless it ends first", body = Accepted)),
-)]
-pub async fn kill(
-    State(gateway): State<Arc<Gateway>>,
-    tenant: Tenant,
-    InPath(id): InPath<String>,
-) -> Result<Response, Refusal> {
-    let id = parse_id(&id)?;
-    let execution = find(&gateway, &tenant, id).await?;
-    if let Some(state) = execution.as_ref().map(|execution| execution.state).filter(|state| state.has_ended()) {
-        return Err(Refusal::conflict(format_args!("the execution {id} has already ended as {}", state.as_str())));
-    }
-    let shard = id.shard(gateway.log.shards());
-    let triggers_end = gateway.log.end_offset(Topic::Triggers, shard).await?;
-    // The engine checks the tenant, which is not known here while the execution is queued.
-    let command = Command { execution: id, tenant: tenant.name().to_owned(), triggers_end, order: Order::Kill };
-    let key = execution.map_or_else(Bytes::new, |execution| execution.key.to_string().into());
-    gateway.log.append(Topic::Commands, shard, vec![Message { key, value: command.encode() }]).await?;
-    Ok(gateway.accepted(id))
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-pub struct Search {
-    rule: Option<String>,
-    state: Option<String>,
-    object: Option<String>,
-    /// The most items to give: 1 to 1000, by default 100.
-    #[param(value_type = Option<u32>)]
-    limit: Option<String>,
-    /// The previous page's `next`.
-    cursor: Option<String>,
-}
-
 /// List executions
 #[utoipa::path(
     get, path = "/v1/executions", params(Search),
@@ -165,20 +124,9 @@ pub struct Search {
 pub async fn list_executions(
     State(gateway): State<Arc<Gateway>>,
     tenant: Tenant,
-    InQuery(Search { rule, state, object, limit, cursor }): InQuery<Search>,
+    InQuery(search): InQuery<Search>,
 ) -> Result<Json<Page<Execution>>, Refusal> {
-    let parse_state = |text: &str| {
-        text.parse().map_err(|error| Refusal::bad_request(format_args!("bad `state` {text:.32}: {error}")))
-    };
-    let filter = listings::Filter {
-        tenant: tenant.name(),
-        rule: given(&rule).map(|rule| check_name("rule", rule)).transpose()?,
-        object: given(&object).map(|object| check_length("`object`", object, OBJECT_BYTES)).transpose()?,
-        state: given(&state).map(parse_state).transpose()?,
-    };
-    let paging = Paging { limit, cursor };
-    let (store, shards, now_us) = (&*gateway.store, gateway.log.shards(), gateway.clock.now_us());
-    let found = listings::list(store, shards, filter, paging.cursor()?, paging.limit()?, now_us).await?;
+    let found = search.find(&gateway, &tenant).await?;
     let mut items = Vec::with_capacity(found.items.len());
     for summary in found.items {
         items.push(Execution::of(&gateway, summary).await?);

@@ -1,89 +1,46 @@
-//! A trigger on its way to the log, and what a rule's expressions see of it.
+//! A trigger on its way to the log.
 
 use super::event::Event;
-use super::verify::TOKEN_PARAMETER;
-use crate::extract::check_length;
+use crate::extract::id_in;
 use crate::refusal::Refusal;
 use bytes::Bytes;
 use http::HeaderMap;
 use http::request::Parts;
-use stepmill_core::{ExecutionId, Field, Origin};
+use stepmill_core::candidate::{self, Candidate};
+use stepmill_core::{Field, Origin};
 use stepmill_definitions::RuleVersion;
-use stepmill_rule::limits::{EVENT_ID_BYTES, OBJECT_BYTES};
-use stepmill_rule::{EvalError, Name, Scope, Template, Value};
+use stepmill_rule::Verify;
 use stepmill_wire::{Avro, Trigger};
-
-/// A header whose name holds one of these is not given to rules, or stored.
-const CREDENTIAL_WORDS: [&str; 15] = [
-    "authoriz",
-    "authentic",
-    "-auth",
-    "auth-",
-    "cookie",
-    "signature",
-    "hmac",
-    "token",
-    "secret",
-    "passw",
-    "credential",
-    "jwt",
-    "session",
-    "apikey",
-    "oidc",
-];
-
-/// Of the headers that end in `key`, these hold no credential. Bitbucket names its events in the second.
-const HARMLESS_KEYS: [&str; 2] = ["idempotency-key", "x-event-key"];
 
 pub struct Draft<'a> {
     version: &'a RuleVersion,
     event: Event,
-    origin: Origin,
-    minted: ExecutionId,
-    pub execution: ExecutionId,
-    pub object: Option<String>,
+    pub candidate: Candidate<'a>,
+    signal: Option<String>,
 }
 
 impl<'a> Draft<'a> {
-    /// The execution's id is minted, until the event is given an id.
     pub fn new(version: &'a RuleVersion, kind: &str, request: &Parts, event: Event, now_us: i64) -> Self {
-        let execution = ExecutionId::mint(&version.key, now_us, rand::random());
         let (headers, query) =
             (public_headers(&request.headers), public_query(request.uri.query().unwrap_or_default()));
-        let origin = Origin { kind: kind.into(), id: execution.to_string(), time_us: now_us, headers, query };
-        Self { version, event, origin, minted: execution, execution, object: None }
+        let origin = Origin { kind: kind.into(), time_us: now_us, headers, query, ..Origin::default() };
+        let candidate = Candidate::new(&version.key, &version.rule, event.value.clone(), origin, rand::random());
+        Self { version, event, candidate, signal: None }
     }
 
-    pub fn set_event_id(&mut self, id: String) {
-        self.execution = ExecutionId::for_event(&self.version.key, &id);
-        self.origin.id = id;
+    pub fn identify(&mut self, headers: &HeaderMap, sender: Option<&Verify>) -> Result<(), Refusal> {
+        self.candidate.identify(sender, |name| id_in(headers, name))
     }
 
-    /// Takes the event id from the sender's own delivery header, or else from `Idempotency-Key`, or else has none.
-    pub fn identify(&mut self, headers: &HeaderMap, delivery_header: Option<&str>) -> Result<(), Refusal> {
-        for name in delivery_header.into_iter().chain(["Idempotency-Key"]) {
-            let Some(value) = headers.get(name).filter(|value| !value.is_empty()) else { continue };
-            let id = str::from_utf8(value.as_bytes());
-            let id = id.map_err(|_| Refusal::bad_request(format_args!("{name} is not valid UTF-8 text")))?;
-            self.set_event_id(check_length(name, id, EVENT_ID_BYTES)?.to_owned());
-            return Ok(());
-        }
-        // An earlier trigger, which did not match, may have had a delivery header.
-        if self.execution != self.minted {
-            (self.execution, self.origin.id) = (self.minted, self.minted.to_string());
-        }
-        Ok(())
-    }
-
-    /// Evaluates `preferred`, or else the rule's own `object`.
-    pub fn name_object(&mut self, preferred: Option<&Template>) -> Result<(), EvalError> {
-        let template = preferred.or(self.version.rule.object.as_ref());
-        self.object = template.map(|template| template.render_label(self, OBJECT_BYTES)).transpose()?;
+    /// Makes the event the data of a signal to the object's executions, so that it starts nothing.
+    pub fn make_signal(&mut self, name: &str) -> Result<(), Refusal> {
+        self.event.check_fits_signal()?;
+        self.signal = Some(name.to_owned());
         Ok(())
     }
 
     pub fn encode(self) -> Bytes {
-        let Origin { kind, id, time_us, headers, query } = self.origin;
+        let Origin { kind, id, time_us, headers, query } = self.candidate.origin;
         let trigger = Trigger {
             tenant: self.version.key.tenant().to_owned(),
             rule: self.version.key.rule().to_owned(),
@@ -91,55 +48,24 @@ impl<'a> Draft<'a> {
             payload: self.event.json,
             kind: kind.into(),
             time_us,
-            object: self.object,
+            object: self.candidate.object,
             version: Some(self.version.version as i32),
-            minted: self.execution.minted_at_us().is_some(),
+            minted: self.candidate.execution.minted_at_us().is_some(),
             headers,
             query,
+            signal: self.signal,
+            ..Trigger::default()
         };
         trigger.encode()
     }
 }
 
-impl Scope for Draft<'_> {
-    fn get(&self, name: &str) -> Option<Value> {
-        match name {
-            "event" => Some(self.event.value.clone()),
-            "trigger" => Some(self.origin.to_value()),
-            "now" => Some(Value::time(self.origin.time_us)),
-            _ => None,
-        }
-    }
-}
-
-fn is_credential(header: &str) -> bool {
-    // The headers of nearly every request, which need no search.
-    if matches!(header, "host" | "accept" | "user-agent" | "content-type" | "content-length") {
-        return false;
-    }
-    CREDENTIAL_WORDS.iter().any(|word| header.contains(word))
-        || header.ends_with("key") && !HARMLESS_KEYS.contains(&header)
-}
-
 fn public_headers(headers: &HeaderMap) -> Vec<Field> {
-    let mut fields = Vec::<Field>::with_capacity(headers.keys_len());
-    for (name, value) in headers.iter().filter(|(name, _)| !is_credential(name.as_str())) {
-        let value = String::from_utf8_lossy(value.as_bytes());
-        // Proxies repeat the request's URL in headers such as `X-Original-URI`.
-        if value.contains("token=") {
-            continue;
-        }
-        match fields.last_mut().filter(|field| field.name == name.as_str()) {
-            Some(repeated) => repeated.value.extend([", ", &value]),
-            None => fields.push(Field { name: name.as_str().into(), value: value.into() }),
-        }
-    }
-    fields
+    candidate::public_headers(headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())))
 }
 
 fn public_query(query: &str) -> Vec<Field> {
-    let pairs = form_urlencoded::parse(query.as_bytes()).filter(|(name, _)| name != TOKEN_PARAMETER);
-    pairs.map(|(name, value)| Field { name: Name::from(name), value: Name::from(value) }).collect()
+    candidate::public_query(form_urlencoded::parse(query.as_bytes()))
 }
 
 #[cfg(test)]

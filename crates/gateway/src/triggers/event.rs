@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use mime::Mime;
 use std::borrow::Cow;
 use stepmill_rule::Value;
-use stepmill_rule::limits::EVENT_BYTES;
+use stepmill_rule::limits::{EVENT_BYTES, SIGNAL_BYTES};
 
 #[derive(Debug)]
 pub struct Event {
@@ -36,6 +36,11 @@ impl Event {
     /// The body is JSON, whatever the `Content-Type`.
     pub fn from_run(headers: &HeaderMap, body: &[u8]) -> Result<Self, Refusal> {
         Self::from_json(decode_text(body, Content::of(headers)?.charset)?)
+    }
+
+    pub fn check_fits_signal(&self) -> Result<(), Refusal> {
+        let fits = self.json.len().max(self.value.size()) <= SIGNAL_BYTES;
+        fits.then_some(()).ok_or_else(|| Refusal::too_large("the signal's data", SIGNAL_BYTES))
     }
 
     fn from_json(text: Cow<str>) -> Result<Self, Refusal> {

@@ -6,7 +6,8 @@ pub mod run;
 mod verify;
 pub mod webhook;
 
-pub use event::decode_text;
+pub use event::{Event, decode_text};
+pub use stepmill_core::candidate::{API, WEBHOOK};
 
 use crate::Gateway;
 use crate::metrics::{self, Fate};
@@ -20,10 +21,6 @@ use std::time::Duration;
 use stepmill_core::{ExecutionId, RuleKey};
 use stepmill_ports::{Message, Topic};
 use utoipa::ToSchema;
-
-/// The values of `trigger.kind`.
-pub const WEBHOOK: &str = "webhook";
-pub const API: &str = "api";
 
 /// From the body's arrival to the answer. The least patient senders give up after 3 s.
 const DEADLINE: Duration = Duration::from_millis(2800);
@@ -40,7 +37,7 @@ pub struct Accepted {
 
 impl Gateway {
     /// Returns when the message is durable.
-    async fn append(&self, topic: Topic, key: &RuleKey, value: Bytes) -> Result<(), Refusal> {
+    pub(crate) async fn append(&self, topic: Topic, key: &RuleKey, value: Bytes) -> Result<(), Refusal> {
         let message = Message { key: Bytes::copy_from_slice(key.as_str().as_bytes()), value };
         self.log.append(topic, key.shard(self.log.shards()), vec![message]).await?;
         Ok(())

@@ -10,7 +10,7 @@ use crate::executions::{Execution, Waiter, parse_wait, pause_after_trigger, poll
 use crate::extract::{InPath, InQuery, check_length, given};
 use crate::metrics::Fate;
 use crate::refusal::Refusal;
-use crate::rules::no_such_rule;
+use crate::rules::{check_enabled, check_input, no_such_rule};
 use axum::Json;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
@@ -63,7 +63,7 @@ pub async fn run(
     let (id, waiting) = counted(API, starting.await)?;
     let Some((waiter, wait)) = waiting else { return Ok(gateway.accepted(id)) };
     let from_store = async { Ok(poll_for_end(&gateway, id, pause_after_trigger(id)).await) };
-    Ok(match waiter.wait(wait, &gateway.stopping, from_store).await? {
+    Ok(match waiter.wait(&gateway, wait, from_store).await? {
         Some(ended) => Json(Execution::of(&gateway, ended).await?).into_response(),
         None => gateway.accepted(id),
     })
@@ -78,20 +78,19 @@ async fn start(
     will_wait: bool,
 ) -> Result<(ExecutionId, Option<Waiter>), Refusal> {
     let version = gateway.definitions.current_rule(key).await?.ok_or_else(|| no_such_rule(key))?;
-    if !version.rule.enabled {
-        return Err(Refusal::conflict(format_args!("the rule `{}` is disabled", key.rule())));
-    }
+    check_enabled(&version)?;
     body.unpack(&request.headers).await?;
     let event = body.examine(|bytes| Event::from_run(&request.headers, bytes))?;
+    body.examine(|_| check_input(&version, &event.value))?;
     let mut draft = Draft::new(&version, API, request, event, gateway.clock.now_us());
     draft.identify(&request.headers, None)?;
     match object {
-        Some(object) => draft.object = Some(object.to_owned()),
-        None => body.examine(|_| draft.name_object(None)).map_err(|error| {
+        Some(object) => draft.candidate.object = Some(object.to_owned()),
+        None => body.examine(|_| draft.candidate.name_object(None)).map_err(|error| {
             Refusal::unprocessable(format_args!("the rule's `object` fails on this event: {error}"))
         })?,
     }
-    let id = draft.execution;
+    let id = draft.candidate.execution;
     // Before the append, or the outcome could pass unseen.
     let waiter = if will_wait { Some(gateway.endings.watch(id).await) } else { None };
     gateway.append(Topic::Triggers, key, draft.encode()).await?;

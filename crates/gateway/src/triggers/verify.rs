@@ -5,22 +5,13 @@ use hmac::{Hmac, KeyInit, Mac};
 use http::request::Parts;
 use percent_encoding::percent_decode_str;
 use sha2::Sha256;
+use stepmill_core::candidate::TOKEN_PARAMETER;
 use stepmill_rule::Verify;
-
-pub const TOKEN_PARAMETER: &str = "token";
 
 pub fn secret_name(verify: &Verify) -> Option<&str> {
     match verify {
         Verify::None => None,
         Verify::Token { secret } | Verify::Github { secret } => Some(secret),
-    }
-}
-
-/// The header in which this kind of sender names a delivery, the same on every redelivery.
-pub fn delivery_header(verify: &Verify) -> Option<&'static str> {
-    match verify {
-        Verify::Github { .. } => Some("X-GitHub-Delivery"),
-        Verify::None | Verify::Token { .. } => None,
     }
 }
 

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use stepmill_core::RuleKey;
 use stepmill_definitions::RuleVersion;
 use stepmill_ports::Topic;
-use stepmill_rule::limits::{EVENT_BYTES, EVENT_ID_BYTES};
+use stepmill_rule::limits::EVENT_BYTES;
 use stepmill_rule::{EvalError, Name, Trigger, TriggerSource, Verify, is_valid_name};
 use stepmill_wire::{Avro, DeadLetter};
 
@@ -65,13 +65,16 @@ async fn receive(
     let event = body.examine(|bytes| Event::from_webhook(&request.headers, bytes))?;
     let mut draft = Draft::new(&version, WEBHOOK, request, event, now_us);
     for (trigger, verify) in proven {
-        draft.identify(&request.headers, verify::delivery_header(verify))?;
-        match body.examine(|_| try_match(trigger, &mut draft)) {
+        draft.identify(&request.headers, Some(verify))?;
+        match body.examine(|_| draft.candidate.try_match(trigger)) {
             Ok(false) => {}
             Ok(true) => {
-                let id = draft.execution;
+                let answer = match &trigger.signal {
+                    Some(name) => draft.make_signal(name).map(|()| Accepted::default().into_response())?,
+                    None => gateway.accepted(draft.candidate.execution),
+                };
                 gateway.append(Topic::Triggers, key, draft.encode()).await?;
-                return Ok((Fate::Accepted, gateway.accepted(id)));
+                return Ok((Fate::Accepted, answer));
             }
             Err(error) => {
                 gateway.append(Topic::DeadLetters, key, dead_letter(key, draft, &error, now_us).encode()).await?;
@@ -117,20 +120,6 @@ async fn proven_webhooks<'a>(
         }
         Some(_) => Ok(proven),
     }
-}
-
-/// On a match, the draft gets the trigger's event id and object.
-fn try_match(trigger: &Trigger, draft: &mut Draft) -> Result<bool, EvalError> {
-    if let Some(guard) = &trigger.guard
-        && !guard.test(draft)?
-    {
-        return Ok(false);
-    }
-    if let Some(template) = &trigger.event_id {
-        draft.set_event_id(template.render_label(draft, EVENT_ID_BYTES)?);
-    }
-    draft.name_object(trigger.object.as_ref())?;
-    Ok(true)
 }
 
 fn dead_letter(key: &RuleKey, draft: Draft, error: &EvalError, time_us: i64) -> DeadLetter {
