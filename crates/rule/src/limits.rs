@@ -9,6 +9,12 @@ pub const RULE_BYTES: usize = MIB;
 /// Lists of steps inside one another.
 pub const STEP_NESTING: usize = 32;
 pub const LOOP_ITEMS: usize = 100_000;
+pub const GRAPH_NODES: usize = 1000;
+pub const SIGNAL_BYTES: usize = MIB;
+/// One value that a `state` step keeps.
+pub const STATE_VALUE_BYTES: usize = MIB;
+/// Rules that call one another.
+pub const CALL_DEPTH: usize = 16;
 pub const EXECUTION_STEPS: usize = 1_000_000;
 /// As [`crate::Value::depth`] counts it.
 pub const VALUE_DEPTH: usize = 128;

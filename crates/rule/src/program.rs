@@ -3,7 +3,7 @@
 //! Stored executions name steps by [`StepIndex`], and a stored rule is compiled again from its source. So the same
 //! source must give the same numbering in every release that reads rule format 1.
 
-use crate::{Expression, Name, Template};
+use crate::{Expression, InputSchema, Name, Template};
 use std::num::NonZeroU32;
 use std::time::Duration;
 
@@ -17,6 +17,8 @@ pub struct Rule {
     pub enabled: bool,
     pub object: Option<Template>,
     pub triggers: Vec<Trigger>,
+    /// What the event of an API run or a call must look like.
+    pub input: Option<InputSchema>,
     /// Starting values. Gives a map, and may read `event`, `trigger`, `execution` and `now`.
     pub vars: Option<Template>,
     pub first: Link,
@@ -30,6 +32,8 @@ pub struct Trigger {
     pub guard: Option<Expression>,
     pub object: Option<Template>,
     pub event_id: Option<Template>,
+    /// With it nothing starts: the event goes to the object's executions as this signal.
+    pub signal: Option<Name>,
 }
 
 #[derive(Debug)]
@@ -64,6 +68,7 @@ pub struct Step {
     pub guard: Option<Expression>,
     /// Replaces the step's result, which it sees as `result`.
     pub output: Option<Template>,
+    pub undo: Option<Undo>,
     pub kind: StepKind,
     /// What follows the whole step, whether it ran or was skipped.
     pub next: Link,
@@ -74,6 +79,17 @@ impl Step {
     pub fn name(&self) -> &Name {
         self.id.as_ref().unwrap_or(&self.path)
     }
+}
+
+/// The steps that take a step's effect back, and what must be kept for them.
+#[derive(Debug)]
+pub struct Undo {
+    /// A branch.
+    pub first: Link,
+    /// The `vars.X` that its steps read: all of the rule's, if they use `vars` whole.
+    pub vars: Vec<Name>,
+    /// Likewise for `steps.X`.
+    pub outputs: Vec<Name>,
 }
 
 #[derive(Debug)]
@@ -94,13 +110,82 @@ pub enum StepKind {
         cases: Vec<Case>,
         otherwise: Link,
     },
-    /// Ends a group or switch that has an `id` or an `output`, and bears both in its place, under the same path.
+    /// Ends a group or switch that has an `id`, `output` or `undo`, and bears them in its place, under the same path.
     Close,
     /// Each branch's last step links to [`Link::End`].
     Parallel(Vec<ParallelBranch>),
     ForEach(ForEach),
     Sleep(Sleep),
     Fail(Template),
+    Stop(Template),
+    Break(Expression),
+    Race(Vec<ParallelBranch>),
+    /// `first` is a branch. It and the test see `index`.
+    While {
+        test: Expression,
+        first: Link,
+    },
+    /// A node comes after all that it needs, and otherwise in the order of the file.
+    Graph(Vec<Node>),
+    Wait(Wait),
+    Call(ChildCall),
+    State(StateAccess),
+    /// The action `stepmill.signal`. Gives a map of `rule`, `object`, `name` and perhaps `data`.
+    Signal(Template),
+    /// Three branches.
+    Try {
+        body: Link,
+        catch: Option<Link>,
+        finally: Option<Link>,
+    },
+    /// A `timeout` or `retry` on the rule, or on a step that is not an action. It bears the step's `if`, and its path is
+    /// the step's name, or `steps` for the rule.
+    Supervised {
+        /// A branch that holds just the step, or the rule's whole list.
+        first: Link,
+        /// Followed when that branch is cut.
+        otherwise: Link,
+        timeout: Option<Duration>,
+        retry: Option<Retry>,
+    },
+}
+
+/// One step of a graph. The numbers are places in the graph's list of nodes.
+#[derive(Debug)]
+pub struct Node {
+    /// The step's name.
+    pub name: Name,
+    /// A branch that holds the one step.
+    pub first: Link,
+    pub needs: Vec<u32>,
+    pub needs_any: Vec<u32>,
+    /// All that it needs, directly or not, in descending order.
+    pub ancestors: Vec<u32>,
+}
+
+#[derive(Debug)]
+pub struct Wait {
+    /// Gives the signal's name.
+    pub signal: Template,
+    /// Sees the signal's `data`.
+    pub guard: Option<Expression>,
+    pub deadline: Option<Sleep>,
+}
+
+#[derive(Debug)]
+pub struct ChildCall {
+    pub rule: Template,
+    pub input: Option<Template>,
+    pub wait: bool,
+}
+
+#[derive(Debug)]
+pub struct StateAccess {
+    pub key: Template,
+    pub default: Option<Template>,
+    /// Sees `current`.
+    pub set: Option<Template>,
+    pub ttl: Option<Duration>,
 }
 
 #[derive(Debug)]
@@ -143,6 +228,16 @@ pub struct Action {
     pub timeout: Duration,
     pub retry: Retry,
     pub repeat: Repeat,
+    pub callback: Option<Callback>,
+    /// Whether `input` reads a secret or `callback`, or calls `signal_url`.
+    pub is_confidential: bool,
+}
+
+/// How long a worker that answers later may take, in all and between signs of life.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Callback {
+    pub timeout: Option<Duration>,
+    pub heartbeat: Option<Duration>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -10,6 +10,11 @@ pub trait Scope: Send + Sync {
     fn member(&self, name: &str, key: &str) -> Option<Value> {
         self.get(name)?.get(key).cloned()
     }
+
+    /// The link behind `signal_url(name, data)`, where links can be made.
+    fn signal_url(&self, _name: &str, _data: &Value) -> Option<String> {
+        None
+    }
 }
 
 impl<const N: usize> Scope for [(&str, Value); N] {

@@ -1,80 +1,96 @@
 //! An `action` step.
 
 use super::Compiler;
-use super::fields::Keys;
-use crate::problem::{Complaint, excerpt};
-use crate::yaml::Node;
-use crate::{Action, Repeat, Retry, Template};
+use super::recovery::{DEFAULT_RETRY, Supervision};
+use super::surroundings::Construct;
+use crate::catalog::{ACTIONS, ActionSpec, SIGNAL};
+use crate::problem::{Complaint, excerpt, suggest};
+use crate::yaml::{Content, Node};
+use crate::{Action, Callback, Expression, Repeat, StepKind, Template, grammar};
 use std::time::Duration;
 
-const HTTP_REQUEST: &str = "http.request";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
-const DEFAULT_RETRY: Retry =
-    Retry { attempts: 5, backoff: Duration::from_secs(1), max_backoff: Duration::from_secs(60) };
 
-/// The keys of a step that only an action may have.
-pub(super) const ACTION_KEYS: [&str; 5] = ["with", "timeout", "retry", "once", "idempotent"];
-
-const RETRY_KEYS: Keys = Keys { owner: "`retry`", known: &["attempts", "backoff", "max_backoff"], unsupported: &[] };
-
-const REQUEST_KEYS: Keys = Keys {
-    owner: "the `with` of http.request",
-    known: &["method", "url", "headers", "query", "json", "form", "body", "accept"],
-    unsupported: &[],
-};
+/// Such a step sees to its own `timeout` and `retry`.
+pub(super) fn calls_outside(step: &Node) -> bool {
+    step.get("action").is_some_and(|name| name.as_scalar().and_then(|name| name.as_str()) != Some(SIGNAL))
+}
 
 impl Compiler {
-    pub(super) fn action(&mut self, step: &Node, name: &Node) -> Option<Action> {
-        let timeout = step.get("timeout").and_then(|node| self.timeout(node)).unwrap_or(DEFAULT_TIMEOUT);
-        let retry = step.get("retry").and_then(|node| self.retry(node));
+    pub(super) fn action(&mut self, step: &Node, name: &Node) -> Option<StepKind> {
+        let spec = self.action_spec(name);
+        if calls_outside(step) {
+            return self.outside_call(step, spec).map(StepKind::Action);
+        }
+        for stray in grammar::CALL_OPTIONS.iter().filter_map(|key| step.entry(key.name)) {
+            let complaint = Complaint::new(format!("{SIGNAL} does not take `{}`", stray.key));
+            self.report(stray.at, complaint.help("remove it: a signal is delivered once, and has no answer"));
+        }
+        self.with(step, spec).map(StepKind::Signal)
+    }
+
+    fn action_spec(&mut self, node: &Node) -> Option<&'static ActionSpec> {
+        let name = self.text(node)?;
+        ACTIONS.iter().find(|action| action.name == name).or_else(|| {
+            let help = suggest(name, "actions", ACTIONS.iter().map(|action| action.name));
+            self.refuse(node.at, Complaint::new(format!("unknown action `{}`", excerpt(name))).help(help))
+        })
+    }
+
+    fn outside_call(&mut self, step: &Node, spec: Option<&ActionSpec>) -> Option<Action> {
+        let Supervision { timeout, retry } = self.supervision(step);
         let [once, idempotent] =
             ["once", "idempotent"].map(|key| step.get(key).and_then(|node| self.boolean(node)).unwrap_or(false));
+        if once && self.innermost(&[Construct::Retry, Construct::Undo]) == Some(Construct::Retry) {
+            let complaint = Complaint::new("`once` cannot hold inside a step or a rule that has `retry`");
+            self.report(step.entry("once")?.at, complaint.help("move this step out of what is retried"));
+        }
         let repeat = match (once, idempotent || retry.is_some()) {
             (true, _) => Repeat::Never,
             (false, true) => Repeat::Always,
             (false, false) => Repeat::IfHarmless,
         };
-        let action = self.text(name)?;
-        if action != HTTP_REQUEST {
-            let complaint = Complaint::new(format!("the action `{}` is not supported", excerpt(action)));
-            return self.refuse(name.at, complaint.help(format!("the only action is {HTTP_REQUEST}")));
-        }
-        let needs_with = || Complaint::new(format!("{HTTP_REQUEST} needs `with`, and a `url` in it"));
-        let with = step.get("with").or_else(|| self.refuse(step.at, needs_with()))?;
-        let input = self.request(with)?;
-        let retry = retry.unwrap_or(DEFAULT_RETRY);
-        Some(Action { name: action.into(), secrets: input.secrets(), input, timeout, retry, repeat })
+        let callback = step.get("callback").and_then(|node| Some((self.callback(node)?, node.at)));
+        let input = self.seeing(&["secrets"], |this| match callback {
+            Some((_, at)) => this.offering("callback", at, |this| this.with(step, spec)),
+            None => this.with(step, spec),
+        })?;
+        Some(Action {
+            name: spec?.name.into(),
+            secrets: input.secrets(),
+            is_confidential: input.expressions().into_iter().any(Expression::is_confidential),
+            input,
+            timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
+            retry: retry.unwrap_or(DEFAULT_RETRY),
+            repeat,
+            callback: callback.map(|(callback, _)| callback),
+        })
     }
 
-    fn request(&mut self, with: &Node) -> Option<Template> {
-        let entries = self.check_keys(with, &REQUEST_KEYS)?;
-        self.required(with, "url", &REQUEST_KEYS);
-        for extra in entries.iter().filter(|entry| matches!(entry.key.as_str(), "json" | "form" | "body")).skip(1) {
-            self.report(extra.at, Complaint::new("a request takes only one of `json`, `form` and `body`"));
+    /// Gives `None` for `callback: false` only, so that a bad one raises no further problems in `with`.
+    fn callback(&mut self, node: &Node) -> Option<Callback> {
+        if !matches!(node.content, Content::Map(_)) {
+            let is_on = node.as_scalar().and_then(|value| value.as_bool());
+            return is_on.or_else(|| self.expected(node, "true or a map")).unwrap_or(true).then(Callback::default);
         }
-        self.seeing(&["secrets"], |this| this.template(with))
+        self.check_keys(node, &grammar::CALLBACK);
+        Some(Callback { timeout: self.period(node, "timeout"), heartbeat: self.period(node, "heartbeat") })
     }
 
-    fn timeout(&mut self, node: &Node) -> Option<Duration> {
-        match self.duration(node)? {
-            Duration::ZERO => self.refuse(node.at, Complaint::new("the timeout must be longer than zero")),
-            timeout => Some(timeout),
-        }
-    }
-
-    fn retry(&mut self, node: &Node) -> Option<Retry> {
-        self.check_keys(node, &RETRY_KEYS)?;
-        let attempts = node.get("attempts").and_then(|node| self.count(node)).map_or(DEFAULT_RETRY.attempts, u32::from);
-        let given = ["backoff", "max_backoff"].map(|key| node.get(key).and_then(|node| self.duration(node)));
-        // A default gives way to what the author wrote.
-        let (backoff, max_backoff) = match given {
-            [Some(first), Some(most)] if first > most => {
-                return self.refuse(node.at, Complaint::new("`backoff` is longer than `max_backoff`"));
+    fn with(&mut self, step: &Node, spec: Option<&ActionSpec>) -> Option<Template> {
+        match (step.entry("with"), spec) {
+            (Some(with), Some(spec)) => {
+                self.entries(&with.value)?;
+                self.check_action_input(with, spec);
+                self.template(&with.value)
             }
-            [Some(first), most] => (first, most.unwrap_or(DEFAULT_RETRY.max_backoff.max(first))),
-            [None, Some(most)] => (DEFAULT_RETRY.backoff.min(most), most),
-            [None, None] => (DEFAULT_RETRY.backoff, DEFAULT_RETRY.max_backoff),
-        };
-        Some(Retry { attempts, backoff, max_backoff })
+            (Some(with), None) => self.template(&with.value),
+            (None, Some(spec)) if !grammar::NODE.has_stray_key(step) => {
+                let required = spec.input["required"].as_array().into_iter().flatten().filter_map(|key| key.as_str());
+                let help = format!("add `with`, and in it {}", Vec::from_iter(required).join(", "));
+                self.refuse(step.at, Complaint::new(format!("{} needs `with`", spec.name)).help(help))
+            }
+            (None, _) => None,
+        }
     }
 }

@@ -5,116 +5,137 @@
 
 mod action;
 mod fields;
+mod graph;
 mod link;
+mod loops;
+mod messaging;
+mod recovery;
+mod references;
+mod schemas;
 mod steps;
+mod surroundings;
 #[cfg(test)]
 mod tests;
 mod triggers;
 mod values;
 
 use crate::limits::{NAME_BYTES, RULE_BYTES};
-use crate::problem::{Complaint, Position, excerpt};
+use crate::problem::{Complaint, Finding, Position, excerpt};
 use crate::yaml::{self, Node};
-use crate::{Name, Problem, Problems, Rule, is_valid_name, normalise};
-use fields::Keys;
+use crate::{Name, Problems, Rule, grammar, is_valid_name, normalise};
 use indexmap::IndexSet;
+use link::Draft;
+use references::References;
 use std::collections::HashMap;
+use surroundings::Frame;
 
 const MOST_PROBLEMS: usize = 100;
 
-const RULE_KEYS: Keys = Keys {
-    owner: "a rule",
-    known: &["id", "description", "enabled", "object", "vars", "triggers", "steps", "output"],
-    unsupported: &["input", "timeout", "debounce", "throttle", "concurrency", "connector", "connection", "source"],
-};
-
 /// Compiles one YAML or JSON document. If `id` is given, the document's own must equal it or be left out.
 pub fn compile(source: &str, id: Option<&str>) -> Result<Rule, Problems> {
+    let source = normalise(source);
     let mut compiler = Compiler::default();
-    let rule = compiler.document(source, id);
-    let mut problems = compiler.problems;
-    if let Some(rule) = rule.filter(|_| problems.is_empty()) {
-        return Ok(rule);
+    let rule = compiler.document(&source, id);
+    conclude(rule, compiler.findings, &source)
+}
+
+/// Reads another kind of file as strictly as a rule. `source` is normalised, and an empty one gives `read` no node.
+pub fn read_file<T>(source: &str, read: impl FnOnce(&mut Compiler, Option<Node>) -> Option<T>) -> Result<T, Problems> {
+    let mut compiler = Compiler::default();
+    let root = yaml::read(source, &mut compiler.findings).map_err(|finding| compiler.findings.push(finding));
+    let made = root.ok().and_then(|root| read(&mut compiler, root));
+    conclude(made, compiler.findings, source)
+}
+
+fn conclude<T>(made: Option<T>, mut findings: Vec<Finding>, source: &str) -> Result<T, Problems> {
+    if let Some(made) = made.filter(|_| findings.is_empty()) {
+        return Ok(made);
     }
     // An alias repeats its anchor's problems.
+    findings.sort();
+    findings.dedup();
+    let rest = findings.drain(MOST_PROBLEMS.min(findings.len())..).next();
+    let mut problems: Vec<_> = findings.into_iter().map(|finding| finding.locate(source)).collect();
     problems.sort();
-    problems.dedup();
-    if let Some(next) = problems.get(MOST_PROBLEMS) {
-        let message = format!("{} more problems from here on", problems.len() - MOST_PROBLEMS);
-        problems[MOST_PROBLEMS] = Problem { message, help: None, ..*next };
-        problems.truncate(MOST_PROBLEMS + 1);
-    }
+    problems.extend(rest.map(|next| Complaint::new("more problems from here on").at(next.at).locate(source)));
     Err(Problems(problems))
 }
 
 #[derive(Default)]
-struct Compiler {
-    problems: Vec<Problem>,
+pub struct Compiler {
+    findings: Vec<Finding>,
     /// The variables that an expression may read at this point.
     visible: Vec<Name>,
+    /// The constructs around this point, from the outermost.
+    frames: Vec<Frame>,
+    loop_variables: Vec<(Name, Position)>,
+    /// Lists of steps around this point.
+    nesting: usize,
+    ticks: usize,
     step_ids: HashMap<Name, Position>,
+    references: References,
+    undos_reading_all: Vec<Position>,
     /// The names in `vars` so far, in the order of their first writes.
     written: IndexSet<Name>,
     /// How many of those were written outside the innermost concurrent loop.
     written_outside: usize,
-    /// Lists of steps around this point.
-    nesting: usize,
 }
 
 impl Compiler {
-    fn refuse<T>(&mut self, at: Position, complaint: Complaint) -> Option<T> {
+    pub fn refuse<T>(&mut self, at: Position, complaint: Complaint) -> Option<T> {
         self.report(at, complaint);
         None
     }
 
-    fn report(&mut self, at: Position, complaint: Complaint) {
-        self.problems.push(complaint.at(at));
-    }
-
-    /// Runs `compile` with further variables in sight.
-    fn seeing<T>(&mut self, names: &[&str], compile: impl FnOnce(&mut Self) -> T) -> T {
-        let before = self.visible.len();
-        self.visible.extend(names.iter().copied().map(Name::from));
-        let compiled = compile(self);
-        self.visible.truncate(before);
-        compiled
+    pub fn report(&mut self, at: Position, complaint: Complaint) {
+        self.findings.push(complaint.at(at));
     }
 
     fn document(&mut self, source: &str, id: Option<&str>) -> Option<Rule> {
         if source.len() > RULE_BYTES {
-            let message = format!("the rule is over the limit of {} MiB", RULE_BYTES >> 20);
-            return self.refuse(Position::START, Complaint::new(message));
+            let complaint = Complaint::new(format!("the rule is over the limit of {} MiB", RULE_BYTES >> 20));
+            return self.refuse(Position::START, complaint.help("move a part into another rule, and `call` it"));
         }
-        match yaml::read(&normalise(source), &mut self.problems) {
+        match yaml::read(source, &mut self.findings) {
             Ok(Some(root)) => self.seeing(&["event", "trigger", "now"], |this| this.rule(&root, id)),
-            Ok(None) => self.refuse(Position::START, Complaint::new("the rule is empty")),
-            Err(problem) => {
-                self.problems.push(problem);
+            Ok(None) => self.refuse(Position::START, Complaint::new("the rule is empty").help("a rule needs `steps`")),
+            Err(finding) => {
+                self.findings.push(finding);
                 None
             }
         }
     }
 
     fn rule(&mut self, root: &Node, id: Option<&str>) -> Option<Rule> {
-        self.check_keys(root, &RULE_KEYS)?;
+        self.check_keys(root, &grammar::RULE)?;
         let id = self.rule_id(root, id);
         let description = root.get("description").and_then(|node| self.text(node)).map(str::to_owned);
         let enabled = root.get("enabled").and_then(|node| self.boolean(node)).unwrap_or(true);
         let object = root.get("object").and_then(|node| self.label(node));
-        let triggers = root.get("triggers").and_then(|node| self.triggers(node)).unwrap_or_default();
+        let input = root.get("input").and_then(|node| self.input_schema(node));
+        let has_object = root.get("object").is_some();
+        let triggers = root.get("triggers").and_then(|node| self.triggers(node, has_object)).unwrap_or_default();
         let vars = self.seeing(&["execution"], |this| root.get("vars").and_then(|node| this.starting_vars(node)));
+        let supervision = self.supervision(root);
         let (drafts, output) = self.seeing(&["execution", "vars", "steps"], |this| {
-            let drafts = this.required(root, "steps", &RULE_KEYS).and_then(|node| this.steps(node, "steps"));
+            let drafts = this.supervised(supervision, |this| this.steps(root.get("steps")?, "steps"));
             (drafts, root.get("output").and_then(|node| this.template(node)))
         });
-        let (first, steps) = link::link(drafts?);
-        Some(Rule { id: id?, description, enabled, object, triggers, vars, first, steps, output })
+        self.check_references();
+        self.check_undo_names();
+        let mut drafts = drafts.filter(|_| self.findings.is_empty())?;
+        if !supervision.is_empty() {
+            drafts = vec![Draft::supervising("steps".into(), drafts, supervision)];
+        }
+        let (first, steps) = link::link(drafts, &self.references);
+        Some(Rule { id: id?, description, enabled, object, triggers, input, vars, first, steps, output })
     }
 
     fn rule_id(&mut self, root: &Node, expected: Option<&str>) -> Option<Name> {
-        let (id, at) = match expected {
-            Some(expected) if root.get("id").is_none() => (expected, root.at),
-            _ => self.required(root, "id", &RULE_KEYS).and_then(|node| Some((self.text(node)?, node.at)))?,
+        let (id, at) = match (root.get("id"), expected) {
+            (Some(node), _) => (self.text(node)?, node.at),
+            (None, Some(expected)) => (expected, root.at),
+            (None, None) => return self.refuse(root.at, Complaint::new("a rule needs `id`").help("add `id: NAME`")),
         };
         if let Some(expected) = expected.filter(|expected| *expected != id) {
             let message = format!("the id is `{}`, but the rule is saved as `{}`", excerpt(id), excerpt(expected));
@@ -123,7 +144,7 @@ impl Compiler {
         self.stored_name(id, at)
     }
 
-    /// The name of a rule or a secret.
+    /// The name of a rule, a secret or a signal.
     fn stored_name(&mut self, name: &str, at: Position) -> Option<Name> {
         if is_valid_name(name) {
             return Some(name.into());

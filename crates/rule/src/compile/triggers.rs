@@ -1,47 +1,38 @@
 //! A rule's `triggers`.
 
 use super::Compiler;
-use super::fields::Keys;
 use crate::problem::{Complaint, excerpt};
 use crate::template::OPENER;
 use crate::yaml::Node;
-use crate::{Name, Trigger, TriggerSource, Verify};
-
-const TRIGGER_KEYS: Keys = Keys {
-    owner: "a trigger",
-    known: &["webhook", "if", "object", "id"],
-    unsupported: &["event", "kafka", "schedule", "signal"],
-};
-
-const WEBHOOK_KEYS: Keys =
-    Keys { owner: "a webhook", known: &["verify", "secret"], unsupported: &["header", "prefix"] };
+use crate::{Name, Trigger, TriggerSource, Verify, grammar};
 
 impl Compiler {
-    pub(super) fn triggers(&mut self, node: &Node) -> Option<Vec<Trigger>> {
+    pub(super) fn triggers(&mut self, node: &Node, rule_has_object: bool) -> Option<Vec<Trigger>> {
         let items = self.list(node)?;
-        self.each(items.iter(), Self::trigger)
+        self.each(items.iter(), |this, item| this.trigger(item, rule_has_object))
     }
 
-    fn trigger(&mut self, node: &Node) -> Option<Trigger> {
-        let entries = self.check_keys(node, &TRIGGER_KEYS)?;
+    fn trigger(&mut self, node: &Node, rule_has_object: bool) -> Option<Trigger> {
+        self.check_keys(node, &grammar::TRIGGER)?;
         let guard = node.get("if").and_then(|node| self.test(node));
         let object = node.get("object").and_then(|node| self.label(node));
         let event_id = node.get("id").and_then(|node| self.label(node));
-        if node.get("webhook").is_none() && !TRIGGER_KEYS.allows(entries) {
-            return None;
+        let signal = node.get("signal").and_then(|node| self.fixed_name(node, "signal"));
+        if let Some(signal) = node.entry("signal").filter(|_| !rule_has_object && node.get("object").is_none()) {
+            let complaint = Complaint::new("a signal needs an `object`, to find the executions that get it");
+            self.report(signal.at, complaint.help("add `object` to the rule, or to each trigger"));
         }
-        let webhook = self.required(node, "webhook", &TRIGGER_KEYS)?;
-        Some(Trigger { source: TriggerSource::Webhook(self.verify(webhook)?), guard, object, event_id })
+        let source = TriggerSource::Webhook(self.verify(node.get("webhook")?)?);
+        Some(Trigger { source, guard, object, event_id, signal })
     }
 
     fn verify(&mut self, webhook: &Node) -> Option<Verify> {
         const SCHEMES: &str = "`verify` is github, token, or none to let anybody start the rule";
-        let needs_verify = || Complaint::new("a webhook needs `verify`").help(SCHEMES);
         if webhook.as_scalar().is_some() {
-            return self.refuse(webhook.at, needs_verify());
+            return self.refuse(webhook.at, Complaint::new("a webhook needs `verify`").help(SCHEMES));
         }
-        self.check_keys(webhook, &WEBHOOK_KEYS)?;
-        let scheme = webhook.get("verify").or_else(|| self.refuse(webhook.at, needs_verify()))?;
+        self.check_keys(webhook, &grammar::WEBHOOK)?;
+        let scheme = webhook.get("verify")?;
         match (self.text(scheme)?, webhook.get("secret")) {
             ("github", _) => Some(Verify::Github { secret: self.secret_name(webhook)? }),
             ("token", _) => Some(Verify::Token { secret: self.secret_name(webhook)? }),
@@ -57,11 +48,21 @@ impl Compiler {
     }
 
     fn secret_name(&mut self, webhook: &Node) -> Option<Name> {
-        let node = self.required(webhook, "secret", &WEBHOOK_KEYS)?;
+        match webhook.get("secret") {
+            Some(node) => self.fixed_name(node, "secret"),
+            None if grammar::WEBHOOK.has_stray_key(webhook) => None,
+            None => {
+                let complaint = Complaint::new("a webhook needs `secret`");
+                self.refuse(webhook.at, complaint.help("add `secret: NAME`, the name of a stored secret"))
+            }
+        }
+    }
+
+    fn fixed_name(&mut self, node: &Node, key: &str) -> Option<Name> {
         let name = self.text(node)?;
         if name.contains(OPENER) {
-            let complaint = Complaint::new("`secret` takes a secret's name, not an expression");
-            return self.refuse(node.at, complaint.help("write `secret: NAME`"));
+            let complaint = Complaint::new(format!("`{key}` takes a {key}'s name, not an expression"));
+            return self.refuse(node.at, complaint.help(format!("write `{key}: NAME`")));
         }
         self.stored_name(name, node.at)
     }

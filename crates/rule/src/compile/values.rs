@@ -15,16 +15,34 @@ impl Compiler {
             _ => return self.expected(node, "an expression"),
         };
         if source.trim().is_empty() {
-            return self.refuse(node.at, Complaint::new("the expression is empty"));
+            return self.refuse(node.at, Complaint::new("the expression is empty").help("write one, or remove the key"));
         }
-        let parsed = unwrap_expression(&source).and_then(|source| Expression::parse(source, &self.visible));
-        let expression = parsed.map_err(|complaint| self.report(node.at, complaint)).ok()?;
+        let source = unwrap_expression(&source).map_err(|complaint| self.report(node.at, complaint)).ok()?;
+        let parsed = Expression::parse(source, &self.visible);
+        let expression = parsed.map_err(|complaint| self.report_in(source, node.at, complaint)).ok()?;
+        self.admit(&expression, node.at);
         match expression.as_constant() {
             Some(Value::Bool(_)) | None => Some(expression),
             Some(other) => {
                 let message = format!("expected true or false, but the expression is {}", other.type_name());
-                self.refuse(node.at, Complaint::new(message))
+                self.refuse(node.at, Complaint::new(message).help("compare it with something, as in `event.kind == \"a\"`"))
             }
+        }
+    }
+
+    /// Points at the expression, and within it at the word that the message quotes first.
+    fn report_in(&mut self, source: &str, at: Position, complaint: Complaint) {
+        let word = complaint.message.split('`').nth(1).unwrap_or(source).to_owned();
+        self.findings.push(complaint.at(at).about(source.trim()).about(word));
+    }
+
+    fn admit(&mut self, expression: &Expression, at: Position) {
+        self.note_reads(expression, at);
+        // A link lets anybody signal, so it may be made only where secrets are kept out of the record.
+        if !self.sees("secrets") && expression.calls_signal_url() {
+            let complaint = Complaint::new("`signal_url` is not available here");
+            let help = "it can be called only inside the `with` of an action that sends the link out";
+            self.findings.push(complaint.help(help).at(at).about("signal_url"));
         }
     }
 
@@ -54,13 +72,20 @@ impl Compiler {
     }
 
     fn text_template(&mut self, text: &str, at: Position) -> Option<Template> {
-        Template::parse(text, &self.visible)
-            .map_err(|complaints| self.problems.extend(complaints.into_iter().map(|complaint| complaint.at(at))))
-            .ok()
+        match Template::parse(text, &self.visible) {
+            Ok(template) => {
+                template.expressions().into_iter().for_each(|expression| self.admit(expression, at));
+                Some(template)
+            }
+            Err(refusals) => {
+                refusals.into_iter().for_each(|(source, complaint)| self.report_in(source, at, complaint));
+                None
+            }
+        }
     }
 
     /// Goes on after an item that fails, to find the problems of the rest.
-    pub(super) fn each<I, T>(
+    pub fn each<I, T>(
         &mut self,
         items: impl Iterator<Item = I>,
         mut compile: impl FnMut(&mut Self, I) -> Option<T>,
@@ -82,7 +107,7 @@ impl Compiler {
         }
     }
 
-    /// An `object`, or a trigger's `id`.
+    /// An `object`, a trigger's `id` or a state's `key`.
     pub(super) fn label(&mut self, node: &Node) -> Option<Template> {
         match node.as_scalar() {
             None | Some(Value::Null) => self.expected(node, "text"),
@@ -102,7 +127,17 @@ impl Compiler {
         self.each(entries.iter(), |this, entry| this.written_name(entry).zip(this.template(&entry.value)))
     }
 
+    /// For steps whose writes end with them. They may not write the first `forbidden` of the names written so far.
+    pub(super) fn writing_apart<T>(&mut self, forbidden: usize, compile: impl FnOnce(&mut Self) -> T) -> T {
+        let (written, outside) = (self.written.len(), std::mem::replace(&mut self.written_outside, forbidden));
+        let compiled = compile(self);
+        self.written.truncate(written);
+        self.written_outside = outside;
+        compiled
+    }
+
     fn written_name(&mut self, Entry { key, at, .. }: &Entry) -> Option<Name> {
+        self.references.vars.insert(key.into());
         if !(1..=NAME_BYTES).contains(&key.len()) || !key.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-') {
             let complaint = Complaint::new(format!("`{}` is not a valid name for a variable", excerpt(key)));
             return self.refuse(*at, complaint.help(format!("use up to {NAME_BYTES} letters, digits, `_` and `-`")));

@@ -39,12 +39,12 @@ impl Template {
         Renderer { scope, budget: Budget::default(), secrecy: Secrecy::Ignore }.value(self)
     }
 
-    /// Each `${{ }}` that reads a secret gives `***`, and is not evaluated.
+    /// Each `${{ }}` that is confidential, as one that reads a secret is, gives `***`, and is not evaluated.
     pub fn render_redacted(&self, scope: &dyn Scope) -> Result<Value, EvalError> {
         Renderer { scope, budget: Budget::default(), secrecy: Secrecy::Redact }.value(self)
     }
 
-    /// Also gives the text that each `${{ }}` made from a secret, so that it can be masked where it comes back.
+    /// Also gives the text that each such `${{ }}` made, so that it can be masked where it comes back.
     pub fn render_confidential(&self, scope: &dyn Scope) -> Result<(Value, Vec<String>), EvalError> {
         let mut texts = Vec::new();
         let value = Renderer { scope, budget: Budget::default(), secrecy: Secrecy::Collect(&mut texts) }.value(self)?;
@@ -76,13 +76,14 @@ impl Template {
         Template(Shape::Constant(value))
     }
 
-    pub(crate) fn parse(text: &str, visible: Visible<'_>) -> Result<Template, Vec<Complaint>> {
+    /// Each complaint comes with the part of the text that it is about.
+    pub(crate) fn parse<'t>(text: &'t str, visible: Visible<'_>) -> Result<Template, Vec<(&'t str, Complaint)>> {
         if !text.contains(OPENER) {
             return Ok(Template::constant(text.into()));
         }
-        let segments = scan::segments(text).map_err(|complaint| vec![complaint])?;
+        let segments = scan::segments(text).map_err(|complaint| vec![(text, complaint)])?;
         if let Some(source) = scan::lone_expression(&segments) {
-            let expression = Expression::parse(source, visible).map_err(|complaint| vec![complaint])?;
+            let expression = Expression::parse(source, visible).map_err(|complaint| vec![(source, complaint)])?;
             return Ok(Template(Shape::Whole(expression)));
         }
         let (mut pieces, mut complaints) = (Vec::new(), Vec::new());
@@ -91,7 +92,7 @@ impl Template {
                 Segment::Literal(text) => pieces.push(Piece::Literal(text.into())),
                 Segment::Expression(source) => match Expression::parse(source, visible) {
                     Ok(expression) => pieces.push(Piece::Expression(expression)),
-                    Err(complaint) => complaints.push(complaint),
+                    Err(complaint) => complaints.push((source, complaint)),
                 },
             }
         }
@@ -115,23 +116,27 @@ impl Template {
         if let Shape::Constant(value) = &self.0 { Some(value) } else { None }
     }
 
+    pub(crate) fn expressions(&self) -> Vec<&Expression> {
+        match &self.0 {
+            Shape::Constant(_) => Vec::new(),
+            Shape::Whole(expression) => vec![expression],
+            Shape::Text(pieces) => {
+                let expressions = pieces.iter().filter_map(|piece| match piece {
+                    Piece::Literal(_) => None,
+                    Piece::Expression(expression) => Some(expression),
+                });
+                expressions.collect()
+            }
+            Shape::List(items) => items.iter().flat_map(Template::expressions).collect(),
+            Shape::Map(entries) => {
+                entries.iter().flat_map(|(key, value)| [key, value]).flat_map(Template::expressions).collect()
+            }
+        }
+    }
+
     /// The names of the secrets that it reads, sorted, each once.
     pub(crate) fn secrets(&self) -> Vec<Name> {
-        let mut names: Vec<Name> = match &self.0 {
-            Shape::Constant(_) => Vec::new(),
-            Shape::Whole(expression) => expression.secrets().to_vec(),
-            Shape::Text(pieces) => {
-                let read = pieces.iter().flat_map(|piece| match piece {
-                    Piece::Literal(_) => &[],
-                    Piece::Expression(expression) => expression.secrets(),
-                });
-                read.cloned().collect()
-            }
-            Shape::List(items) => items.iter().flat_map(Template::secrets).collect(),
-            Shape::Map(entries) => {
-                entries.iter().flat_map(|(key, value)| [key, value]).flat_map(Template::secrets).collect()
-            }
-        };
+        let mut names: Vec<Name> = self.expressions().into_iter().flat_map(Expression::secrets).cloned().collect();
         names.sort_unstable();
         names.dedup();
         names

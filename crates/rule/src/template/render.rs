@@ -6,7 +6,7 @@ use crate::{EvalError, Expression, Map, Name, Scope, Value};
 
 const REDACTED: &str = "***";
 
-/// What to do about an expression that reads a secret.
+/// What to do about a confidential expression.
 pub(super) enum Secrecy<'a> {
     Ignore,
     Redact,
@@ -33,14 +33,9 @@ impl Renderer<'_> {
 
     fn evaluate(&mut self, expression: &Expression) -> Result<Value, EvalError> {
         match &mut self.secrecy {
-            Secrecy::Redact if !expression.secrets().is_empty() => Ok(REDACTED.into()),
-            Secrecy::Collect(texts) if !expression.secrets().is_empty() => {
-                let value = expression.evaluate(self.scope, &mut self.budget)?;
-                if matches!(value, Value::Text(_) | Value::Bytes(_)) {
-                    self.budget.spend_bytes(value.size()).map_err(|fault| expression.explain(fault))?;
-                    texts.push(value.to_text());
-                }
-                Ok(value)
+            Secrecy::Redact if expression.is_confidential() => Ok(REDACTED.into()),
+            Secrecy::Collect(texts) if expression.is_confidential() => {
+                expression.evaluate_confidential(self.scope, &mut self.budget, texts)
             }
             _ => expression.evaluate(self.scope, &mut self.budget),
         }

@@ -17,7 +17,7 @@ pub(super) fn segments(mut text: &str) -> Result<Vec<Segment<'_>>, Complaint> {
                 .help("check the quotes and braces in it; if it holds `: ` or ` #`, put the whole value in quotes")
         })?;
         if rest[..length].trim().is_empty() {
-            return Err(Complaint::new("a `${{ }}` is empty"));
+            return Err(Complaint::new("a `${{ }}` is empty").help("write an expression in it, or remove it"));
         }
         segments.extend([Segment::Literal(literal), Segment::Expression(&rest[..length])]);
         text = &rest[length + "}}".len()..];

@@ -31,7 +31,10 @@ pub fn split_documents(file: &str) -> Result<Vec<Document>, Problems> {
                     root.get("id").and_then(|id| id.as_scalar()).filter(|id| !id.is_null()).map(Value::to_text);
                 documents.push(Document { first_line, source, rule_id });
             }
-            Err(problem) => problems.push(Problem { line: problem.line + first_line - 1, ..problem }),
+            Err(finding) => {
+                let problem = finding.locate(&source);
+                problems.push(Problem { line: problem.line + first_line - 1, ..problem });
+            }
         }
     }
     if problems.is_empty() { Ok(documents) } else { Err(Problems(problems)) }

@@ -16,13 +16,13 @@ use std::rc::Rc;
 
 /// An alias shares its anchor's node.
 #[derive(Debug, Clone)]
-pub(crate) struct Node {
+pub struct Node {
     pub at: Position,
     pub content: Content,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) enum Content {
+pub enum Content {
     Scalar(Value),
     List(Rc<[Node]>),
     Map(Rc<[Entry]>),
@@ -31,7 +31,7 @@ pub(crate) enum Content {
 }
 
 #[derive(Debug)]
-pub(crate) struct Entry {
+pub struct Entry {
     pub key: String,
     pub at: Position,
     pub value: Node,
@@ -42,8 +42,22 @@ impl Node {
         if let Content::Scalar(value) = &self.content { Some(value) } else { None }
     }
 
-    pub fn get(&self, key: &str) -> Option<&Node> {
+    pub fn entry(&self, key: &str) -> Option<&Entry> {
         let Content::Map(entries) = &self.content else { return None };
-        entries.iter().find(|entry| entry.key == key).map(|entry| &entry.value)
+        entries.iter().find(|entry| entry.key == key)
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        self.entry(key).map(|entry| &entry.value)
+    }
+
+    /// An expression stays text, and what was refused is null.
+    pub fn to_json(&self) -> serde_json::Value {
+        match &self.content {
+            Content::Scalar(value) => serde_json::json!(value),
+            Content::List(items) => items.iter().map(Node::to_json).collect(),
+            Content::Map(entries) => entries.iter().map(|entry| (&entry.key, entry.value.to_json())).collect(),
+            Content::Refused => serde_json::Value::Null,
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Content, Entry, Node, scalar, syntax_error};
 use crate::limits::{RULE_BYTES, STEP_NESTING, VALUE_DEPTH};
-use crate::problem::{Complaint, Position, Problem, excerpt};
+use crate::problem::{Complaint, Finding, Position, excerpt};
 use crate::template::OPENER;
 use granit_parser::{Event, Marker, Parser, ScalarStyle, Span, StrInput};
 use std::collections::{HashMap, HashSet};
@@ -12,11 +12,11 @@ const EXPANDED_BYTES: usize = 2 * RULE_BYTES;
 /// A `switch` takes four levels for one list of steps.
 const DEPTH: usize = 4 * STEP_NESTING + VALUE_DEPTH;
 
-/// Reads one document, or `None` if there is none. Adds to `problems` those that it can read past.
-pub(crate) fn read(source: &str, problems: &mut Vec<Problem>) -> Result<Option<Node>, Problem> {
+/// Reads one document, or `None` if there is none. Adds to `findings` those that it can read past.
+pub(crate) fn read(source: &str, findings: &mut Vec<Finding>) -> Result<Option<Node>, Finding> {
     let options = granit_parser::options! { emit_comments: false };
     let parser = Parser::new_from_str_with_options(source, options);
-    let mut reader = Reader { source, parser, problems, anchors: HashMap::new(), expanded_bytes: 0, deepest: 0 };
+    let mut reader = Reader { source, parser, findings, anchors: HashMap::new(), expanded_bytes: 0, deepest: 0, latest: Position::START };
     let mut root = None;
     loop {
         match reader.next()? {
@@ -24,7 +24,7 @@ pub(crate) fn read(source: &str, problems: &mut Vec<Problem>) -> Result<Option<N
             // The empty document after a closing `---`.
             (Event::Scalar { tag: None, .. }, span) if span.is_empty() => {}
             (event, span) if event.is_node() && root.is_some() => {
-                return Err(Complaint::new("expected one document, found a second").at((&span.start).into()));
+                return Err(Complaint::new("expected one document, found a second").help("save each rule by itself").at(span.into()));
             }
             (event, span) if event.is_node() => root = Some(reader.node(event, span, 1, Role::Value)?),
             _ => {}
@@ -34,18 +34,33 @@ pub(crate) fn read(source: &str, problems: &mut Vec<Problem>) -> Result<Option<N
 
 impl From<&Marker> for Position {
     fn from(marker: &Marker) -> Position {
-        Position { line: marker.line().max(1), column: marker.col() + 1 }
+        let start = marker.byte_offset().expect("a parser that reads a string counts its bytes");
+        Position { line: marker.line().max(1), start, end: start }
+    }
+}
+
+impl From<Span> for Position {
+    fn from(span: Span) -> Position {
+        Position::from(&span.start).reaching(Position::from(&span.end))
+    }
+}
+
+impl Position {
+    fn reaching(self, other: Position) -> Position {
+        Position { end: self.end.max(other.end), ..self }
     }
 }
 
 struct Reader<'a> {
     source: &'a str,
     parser: Parser<'a, StrInput<'a>>,
-    problems: &'a mut Vec<Problem>,
+    findings: &'a mut Vec<Finding>,
     anchors: HashMap<usize, Anchored>,
     expanded_bytes: usize,
     /// The deepest level reached within the node being read.
     deepest: usize,
+    /// Of the last event.
+    latest: Position,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,17 +77,19 @@ struct Anchored {
 }
 
 impl<'a> Reader<'a> {
-    fn next(&mut self) -> Result<(Event<'a>, Span), Problem> {
+    fn next(&mut self) -> Result<(Event<'a>, Span), Finding> {
         let event = self.parser.next().expect("reading stops at the end of the stream or at an error");
-        event.map_err(|error| syntax_error::explain(&error, self.source))
+        let (event, span) = event.map_err(|error| syntax_error::explain(&error, self.source))?;
+        self.latest = span.into();
+        Ok((event, span))
     }
 
     fn refuse(&mut self, complaint: Complaint, at: Position) -> Content {
-        self.problems.push(complaint.at(at));
+        self.findings.push(complaint.at(at));
         Content::Refused
     }
 
-    fn grow(&mut self, bytes: usize, depth: usize, at: Position) -> Result<(), Problem> {
+    fn grow(&mut self, bytes: usize, depth: usize, at: Position) -> Result<(), Finding> {
         self.expanded_bytes += bytes;
         self.deepest = self.deepest.max(depth);
         if self.expanded_bytes > EXPANDED_BYTES {
@@ -85,8 +102,8 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn node(&mut self, event: Event<'a>, span: Span, depth: usize, role: Role) -> Result<Node, Problem> {
-        let at = Position::from(&span.start);
+    fn node(&mut self, event: Event<'a>, span: Span, depth: usize, role: Role) -> Result<Node, Finding> {
+        let at = Position::from(span);
         let (bytes_before, deepest_before) = (self.expanded_bytes, std::mem::take(&mut self.deepest));
         self.grow(1 + event.scalar().map_or(0, |(text, _)| text.len()), depth, at)?;
         let mut content = match &event {
@@ -103,7 +120,7 @@ impl<'a> Reader<'a> {
             self.anchors.insert(anchor, Anchored { content: content.clone(), expanded_bytes, levels_below });
         }
         self.deepest = self.deepest.max(deepest_before);
-        Ok(Node { at, content })
+        Ok(Node { at: at.reaching(self.latest), content })
     }
 
     fn refuse_tag(&mut self, span: Span) -> Content {
@@ -112,7 +129,7 @@ impl<'a> Reader<'a> {
         self.refuse(complaint.help("put the value in quotes, as in `if: \"!event.draft\"`"), at)
     }
 
-    fn alias(&mut self, anchor: Option<usize>, depth: usize, at: Position) -> Result<Content, Problem> {
+    fn alias(&mut self, anchor: Option<usize>, depth: usize, at: Position) -> Result<Content, Finding> {
         let Some(anchored) = anchor.and_then(|anchor| self.anchors.get(&anchor)) else {
             return Ok(self.refuse(Complaint::new("an alias cannot stand inside its own anchor"), at));
         };
@@ -122,7 +139,7 @@ impl<'a> Reader<'a> {
     }
 
     fn scalar(&mut self, text: &str, style: ScalarStyle, span: Span, role: Role) -> Content {
-        let at = Position::from(&span.start);
+        let at = Position::from(span);
         if role == Role::Key || !matches!(style, ScalarStyle::Plain { .. }) {
             return Content::Scalar(text.into());
         }
@@ -133,7 +150,7 @@ impl<'a> Reader<'a> {
         scalar::resolve(text).map_or_else(|complaint| self.refuse(complaint, at), Content::Scalar)
     }
 
-    fn list(&mut self, depth: usize) -> Result<Content, Problem> {
+    fn list(&mut self, depth: usize) -> Result<Content, Finding> {
         let mut items = Vec::new();
         loop {
             match self.next()? {
@@ -143,26 +160,26 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn map(&mut self, depth: usize) -> Result<Content, Problem> {
+    fn map(&mut self, depth: usize) -> Result<Content, Finding> {
         let (mut entries, mut seen) = (Vec::new(), HashSet::new());
         loop {
             let (event, span) = self.next()?;
             if !event.is_node() {
                 return Ok(Content::Map(entries.into()));
             }
-            let at = Position::from(&span.start);
+            let at = Position::from(span);
             let key = self.key(event, span, depth + 1)?;
             let (event, span) = self.next()?;
             let value = self.node(event, span, depth + 1, Role::Value)?;
             match key {
                 Some(key) if seen.insert(key.clone()) => entries.push(Entry { key, at, value }),
-                Some(key) => self.problems.push(Complaint::new(format!("duplicate key `{}`", excerpt(&key))).at(at)),
+                Some(key) => self.findings.push(Complaint::new(format!("duplicate key `{}`", excerpt(&key))).help("remove one, or start a new item with `-`").at(at)),
                 None => {}
             }
         }
     }
 
-    fn key(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Option<String>, Problem> {
+    fn key(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Option<String>, Finding> {
         let is_merge = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
         let node = self.node(event, span, depth, Role::Key)?;
         let complaint = match &node.content {

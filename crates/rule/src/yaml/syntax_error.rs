@@ -1,10 +1,10 @@
 //! Explains a YAML syntax error. Most come from an expression that only lacks quotes.
 
-use crate::problem::{Complaint, Problem, excerpt};
+use crate::problem::{Complaint, Finding, excerpt};
 use crate::template::OPENER;
 use granit_parser::{Parser, ScanError};
 
-pub(super) fn explain(error: &ScanError, source: &str) -> Problem {
+pub(super) fn explain(error: &ScanError, source: &str) -> Finding {
     let help = source.lines().nth(error.marker().line().saturating_sub(1)).and_then(quoting_help);
     Complaint { message: format!("not valid YAML: {}", error.info()), help }.at(error.marker().into())
 }
