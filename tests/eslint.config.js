@@ -1,3 +1,7 @@
 import js from "@eslint/js";
 
-export default [js.configs.recommended];
+export default [
+  { ignores: ["**/.venv/"] },
+  js.configs.recommended,
+  { languageOptions: { globals: { fetch: "readonly" } } },
+];

@@ -9,6 +9,8 @@ mod http_request;
 mod metrics;
 mod redaction;
 
+pub use http_request::mocked as mocked_http;
+
 use egress::{Connector, Guard};
 use http_request::HttpRequest;
 use ipnet::IpNet;

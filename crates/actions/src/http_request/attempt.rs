@@ -10,8 +10,9 @@ use http::{Method, StatusCode, response};
 use hyper::body::Incoming;
 use hyper_util::client::legacy::connect::{CaptureConnection, capture_connection};
 use std::error::Error;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 use stepmill_core::{CallFailure, CallResult, ErrorKind, Verdict};
+use stepmill_rule::Value;
 
 const MOST_REDIRECTS: usize = 10;
 
@@ -44,7 +45,7 @@ impl<'a> Attempt<'a> {
             return result;
         }
         Err(if self.connection.as_ref().is_some_and(|connection| connection.connection_metadata().is_some()) {
-            self.failure(ErrorKind::Timeout, self.in_doubt(), &format!("timed out after {timeout:?}"))
+            self.timed_out(timeout)
         } else {
             self.failure(
                 ErrorKind::Timeout,
@@ -60,14 +61,14 @@ impl<'a> Attempt<'a> {
             let mut request = self.hop.request();
             self.connection = Some(capture_connection(&mut request));
             let (head, body) = client.request(request).await.map_err(|error| self.unanswered(&error))?.into_parts();
-            if head.status.is_success() || self.accept.contains(&head.status) {
+            if self.accepts(head.status) {
                 return self.read(&head, body).await;
             }
-            let (kind, problem) = match self.hop.redirect(&head) {
-                None => (ErrorKind::Http, format!("answered {}", status_text(head.status))),
-                Some(Err(problem)) => (ErrorKind::Http, format!("redirected to a URL that {problem}")),
+            let bad_redirect = match self.hop.redirect(&head) {
+                None => None,
+                Some(Err(problem)) => Some((ErrorKind::Http, format!("redirected to a URL that {problem}"))),
                 Some(Ok(_)) if redirects == MOST_REDIRECTS => {
-                    (ErrorKind::Limit, format!("passed the limit of {MOST_REDIRECTS} redirects"))
+                    Some((ErrorKind::Limit, format!("passed the limit of {MOST_REDIRECTS} redirects")))
                 }
                 Some(Ok(target)) => {
                     redirects += 1;
@@ -76,12 +77,32 @@ impl<'a> Attempt<'a> {
                     continue;
                 }
             };
-            return Err(CallFailure {
-                response: Some(self.read(&head, body).await?),
-                retry_after: reply::retry_after(&head.headers),
-                ..self.failure(kind, self.verdict_on(head.status), &problem)
-            });
+            return Err(self.rejected(&head, self.read(&head, body).await?, bad_redirect, SystemTime::now()));
         }
+    }
+
+    pub fn accepts(&self, status: StatusCode) -> bool {
+        status.is_success() || self.accept.contains(&status)
+    }
+
+    pub fn rejected(
+        &self,
+        head: &response::Parts,
+        response: Value,
+        bad_redirect: Option<(ErrorKind, String)>,
+        now: SystemTime,
+    ) -> CallFailure {
+        let (kind, problem) =
+            bad_redirect.unwrap_or_else(|| (ErrorKind::Http, format!("answered {}", status_text(head.status))));
+        CallFailure {
+            response: Some(response),
+            retry_after: reply::retry_after(&head.headers, now),
+            ..self.failure(kind, self.verdict_on(head.status), &problem)
+        }
+    }
+
+    pub fn timed_out(&self, timeout: Duration) -> CallFailure {
+        self.failure(ErrorKind::Timeout, self.in_doubt(), &format!("timed out after {timeout:?}"))
     }
 
     async fn read(&self, head: &response::Parts, body: Incoming) -> CallResult {
@@ -125,7 +146,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// A server that turns a request into a GET has dealt with it; one that has it sent again elsewhere has not.
-    fn hop_did_nothing(&self) -> Verdict {
+    pub fn hop_did_nothing(&self) -> Verdict {
         if self.hop.method == self.first_method { Verdict::NothingHappened } else { self.in_doubt() }
     }
 
@@ -140,7 +161,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// Names origins only: paths and queries often carry tokens.
-    fn failure(&self, kind: ErrorKind, verdict: Verdict, problem: &str) -> CallFailure {
+    pub fn failure(&self, kind: ErrorKind, verdict: Verdict, problem: &str) -> CallFailure {
         let origin = self.hop.target.origin();
         let place = match &self.first_origin {
             _ if self.url_is_secret() => MASK.to_owned(),

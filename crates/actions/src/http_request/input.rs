@@ -96,7 +96,7 @@ fn read_method(method: &Value) -> Result<Method, String> {
     }
 }
 
-fn read_headers(given: &Value) -> Result<HeaderMap, String> {
+pub fn read_headers(given: &Value) -> Result<HeaderMap, String> {
     // Far above what any server takes, and far below the size at which a `HeaderMap` panics.
     const MOST_HEADERS: usize = 1000;
     let mut headers = HeaderMap::new();

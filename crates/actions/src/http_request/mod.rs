@@ -3,6 +3,7 @@
 mod attempt;
 mod hop;
 mod input;
+pub mod mocked;
 mod reply;
 #[cfg(test)]
 mod tests;
@@ -16,7 +17,7 @@ use http_body_util::Full;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use input::Input;
 use std::time::Duration;
-use stepmill_core::{Call, CallResult, ErrorKind};
+use stepmill_core::{Call, CallFailure, CallResult, ErrorKind};
 
 pub const NAME: &str = "http.request";
 
@@ -39,8 +40,11 @@ impl HttpRequest {
     }
 
     pub async fn call(&self, call: &Call, redactor: &Redactor<'_>) -> CallResult {
-        let input = Input::read(&call.input, &call.idempotency_key)
-            .map_err(|problem| final_failure(ErrorKind::Expression, format!("{NAME}: {problem}")))?;
-        Attempt::new(input, redactor).run(&self.client, call.timeout).await
+        Attempt::new(read_input(call)?, redactor).run(&self.client, call.timeout).await
     }
+}
+
+fn read_input(call: &Call) -> Result<Input<'_>, CallFailure> {
+    Input::read(&call.input, &call.idempotency_key)
+        .map_err(|problem| final_failure(ErrorKind::Expression, format!("{NAME}: {problem}")))
 }
