@@ -2,7 +2,7 @@
 
 use crate::{ExecutionId, Field, Origin, RuleKey};
 use stepmill_rule::limits::{EVENT_ID_BYTES, OBJECT_BYTES};
-use stepmill_rule::{EvalError, Name, Rule, Scope, Template, Trigger, Value, Verify};
+use stepmill_rule::{EvalError, Name, Rule, Scheme, Scope, Template, Trigger, Value, Verify};
 
 /// The values of `trigger.kind`.
 pub const WEBHOOK: &str = "webhook";
@@ -111,9 +111,10 @@ impl Scope for Candidate<'_> {
 
 /// The header in which this kind of sender numbers its deliveries.
 fn delivery_header(sender: &Verify) -> Option<&'static str> {
-    match sender {
-        Verify::Github { .. } => Some("X-GitHub-Delivery"),
-        Verify::None | Verify::Token { .. } => None,
+    match sender.scheme {
+        Scheme::Github => Some("X-GitHub-Delivery"),
+        Scheme::Standard => Some("webhook-id"),
+        _ => None,
     }
 }
 

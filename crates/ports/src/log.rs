@@ -55,6 +55,8 @@ pub struct Message {
 pub struct Entry {
     pub offset: Offset,
     pub value: Bytes,
+    /// Why a log that converts values had to leave this one as it is, in words that follow "the record is".
+    pub unreadable: Option<Box<str>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -13,6 +13,8 @@ pub enum Table {
     Cells,
     Listings,
     Checkpoints,
+    DeadLetters,
+    Misses,
     Definitions,
     /// Written only by [`Store::create`].
     Versions,
@@ -21,7 +23,7 @@ pub enum Table {
 }
 
 impl Table {
-    pub const ALL: [Table; 10] = [
+    pub const ALL: [Table; 12] = [
         Self::Executions,
         Self::Chunks,
         Self::Joins,
@@ -29,6 +31,8 @@ impl Table {
         Self::Cells,
         Self::Listings,
         Self::Checkpoints,
+        Self::DeadLetters,
+        Self::Misses,
         Self::Definitions,
         Self::Versions,
         Self::Settings,
@@ -43,6 +47,8 @@ impl Table {
             Self::Cells => "cells",
             Self::Listings => "listings",
             Self::Checkpoints => "checkpoints",
+            Self::DeadLetters => "dead_letters",
+            Self::Misses => "misses",
             Self::Definitions => "definitions",
             Self::Versions => "versions",
             Self::Settings => "settings",

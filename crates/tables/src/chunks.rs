@@ -47,6 +47,11 @@ impl Chunks {
             .extend(pieces.map(|(n, piece)| codec::put(self.key(chunk, n), stamp, bytes.slice_ref(piece), None)));
     }
 
+    pub fn delete(&self, batch: &mut Batch, chunk: Chunk, bytes: usize) {
+        let (pieces, stamp) = (0..bytes.div_ceil(PIECE_BYTES) as u16, batch.stamp);
+        batch.deletions.extend(pieces.map(|piece| codec::delete(self.key(chunk, piece), stamp)));
+    }
+
     pub async fn read(&self, store: &dyn Store, chunk: Chunk) -> Result<Vec<u8>, TableError> {
         let (lower, upper) = (Bound::Included(self.key(chunk, 0).row), Bound::Included(self.key(chunk, u16::MAX).row));
         let pieces = store.scan(Scan { lower, upper, ..Scan::of(Table::Chunks, self.partition.clone(), 1024) }).await?;

@@ -36,7 +36,11 @@ impl Batch {
         if execution.has_chunks() {
             let chunks = Chunks::of(execution.id, started_us);
             self.put_chunks(&chunks, execution);
+            if let Some((earlier, bytes)) = execution.spill.take().filter(|(earlier, _)| *earlier < stamp) {
+                chunks.delete(self, Chunk::Row(earlier), bytes);
+            }
             if row.len() > ROW_BYTES {
+                execution.spill = Some((stamp, row.len()));
                 chunks.put(self, Chunk::Row(stamp), stamp, &row);
                 row = codec::encode(&Row::<()>::InChunk { started_us, stamp });
             }
@@ -74,15 +78,39 @@ pub async fn read(store: &dyn Store, shards: u32, id: ExecutionId) -> Result<Opt
 pub async fn read_many(store: &dyn Store, shards: u32, ids: &[ExecutionId]) -> Result<Vec<Execution>, TableError> {
     let mut executions = Vec::with_capacity(ids.len());
     for (id, row) in ids.iter().zip(store.get(&keys(ids, shards)).await?) {
-        let Some(row) = row else { continue };
-        let mut row = codec::decode(Table::Executions, &row)?;
-        if let Row::InChunk { started_us, stamp } = row {
-            row = codec::decode(Table::Chunks, &Chunks::of(*id, started_us).read(store, Chunk::Row(stamp)).await?)?;
-        }
-        let Row::Whole(execution) = row else { return Err(codec::damaged(Table::Chunks, "it points to another")) };
-        executions.push(execution);
+        executions.extend(unpack(store, shards, *id, row).await?);
     }
     Ok(executions)
+}
+
+/// The owner deletes a row's chunk when it has written the next, so a reader that misses one looks at the row again.
+async fn unpack(
+    store: &dyn Store,
+    shards: u32,
+    id: ExecutionId,
+    mut row: Option<Bytes>,
+) -> Result<Option<Execution>, TableError> {
+    while let Some(bytes) = &row {
+        let (started_us, stamp) = match codec::decode(Table::Executions, bytes)? {
+            Row::Whole(execution) => return Ok(Some(execution)),
+            Row::InChunk { started_us, stamp } => (started_us, stamp),
+        };
+        let chunk = Chunks::of(id, started_us).read(store, Chunk::Row(stamp)).await;
+        let fault = match chunk.and_then(|chunk| Ok((codec::decode(Table::Chunks, &chunk)?, chunk.len()))) {
+            Ok((Row::<Execution>::Whole(mut execution), bytes)) => {
+                execution.spill = Some((stamp, bytes));
+                return Ok(Some(execution));
+            }
+            Ok((Row::InChunk { .. }, _)) => codec::damaged(Table::Chunks, "it points to another"),
+            Err(fault) => fault,
+        };
+        let newer = store.get(&[key(id, shards)]).await?.pop().flatten();
+        if newer == row {
+            return Err(fault);
+        }
+        row = newer;
+    }
+    Ok(None)
 }
 
 /// With all that it takes to run them on, or to resume them: their joins and their chunked values.

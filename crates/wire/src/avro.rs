@@ -12,6 +12,8 @@ const HEADER_BYTES: usize = 10;
 pub enum DecodeError {
     #[error("not in Avro's single-object encoding, which starts with C3 01 and the schema's fingerprint")]
     NotAvro,
+    #[error("in Confluent's framing, which a server reads only if it was started with --schema-registry")]
+    NeedsRegistry,
     #[error("written with another schema than schemas/{file}: the fingerprint is {found:016x}, not {expected:016x}")]
     UnknownSchema { file: &'static str, found: u64, expected: u64 },
     #[error("does not fit schemas/{file}: {message}")]
@@ -24,21 +26,34 @@ pub fn limit_allocations() {
 }
 
 pub struct Codec {
-    file: &'static str,
-    header: Vec<u8>,
+    pub file: &'static str,
+    /// The file's content.
+    pub text: &'static str,
+    /// What every message starts with: the marker and the schema's fingerprint.
+    pub header: Vec<u8>,
+    schema: &'static Schema,
     writer: GenericDatumWriter<'static>,
     reader: GenericDatumReader<'static>,
 }
 
 impl Codec {
-    pub(crate) fn new(file: &'static str, text: &str) -> Self {
+    pub(crate) fn new(file: &'static str, text: &'static str) -> Self {
         let schema: &Schema = Box::leak(Box::new(Schema::parse_str(text).expect("the schemas are valid")));
         Self {
             file,
+            text,
+            schema,
             header: RabinFingerprintHeader::from_schema(schema).build_header(),
             writer: GenericDatumWriter::builder(schema).human_readable(false).build().expect("the schemas resolve"),
             reader: GenericDatumReader::builder(schema).human_readable(false).build().expect("the schemas resolve"),
         }
+    }
+
+    /// Encodes a value that was read with another schema, by Avro's rules of resolution.
+    pub fn encode_value(&self, value: apache_avro::types::Value) -> apache_avro::AvroResult<Bytes> {
+        let mut bytes = self.header.clone();
+        self.writer.write_value(&mut bytes, value.resolve(self.schema)?)?;
+        Ok(bytes.into())
     }
 }
 
@@ -61,6 +76,9 @@ pub trait Avro: Serialize + DeserializeOwned {
         let Codec { file, header, reader, .. } = Self::codec();
         let fingerprint =
             |header: &[u8]| header[2..].iter().rev().fold(0, |number, byte| number << 8 | u64::from(*byte));
+        if let [0 | 1, _, _, _, _, ..] = bytes {
+            return Err(DecodeError::NeedsRegistry);
+        }
         let (found, mut datum) = bytes.split_at_checked(HEADER_BYTES).ok_or(DecodeError::NotAvro)?;
         if found[..2] != header[..2] {
             return Err(DecodeError::NotAvro);

@@ -9,7 +9,7 @@ mod record;
 mod tests;
 mod trigger;
 
-pub use avro::{Avro, DecodeError, limit_allocations};
+pub use avro::{Avro, Codec, DecodeError, limit_allocations};
 pub use command::{Command, Order};
 pub use dead_letter::DeadLetter;
 pub use outcome::Outcome;

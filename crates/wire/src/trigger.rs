@@ -15,6 +15,7 @@ pub struct Trigger {
     pub headers: Vec<Field>,
     pub query: Vec<Field>,
     pub signal: Option<String>,
+    pub ticks_from_us: Option<i64>,
     pub depth: i32,
     pub parent: Option<Parent>,
 }

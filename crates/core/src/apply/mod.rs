@@ -55,6 +55,7 @@ impl Execution {
             event: started.event.map(OnceLock::from).unwrap_or_default(),
             agenda: Agenda { ready: [ROOT].into(), ..Agenda::default() },
             closed_joins: Vec::new(),
+            spill: None,
             effects: Vec::new(),
         };
         for signal in started.signals {
@@ -87,6 +88,9 @@ impl Execution {
             Transition::Ended(ended) => self.end(ended),
         }
         self.note_size();
+        if cfg!(debug_assertions) {
+            self.check_counts();
+        }
         std::mem::take(&mut self.effects)
     }
 

@@ -27,9 +27,6 @@ use scope::BranchScope;
 use std::time::Duration;
 use stepmill_rule::{EvalError, Rule, Step, StepKind};
 
-/// An execution starts no further call while the inputs of those in flight add up to this.
-const INPUT_BYTES: usize = 16 << 20;
-
 /// All that a decision depends on, beside the execution and its rule.
 pub struct Surroundings<'a> {
     /// Becomes the record's stamp.
@@ -78,7 +75,7 @@ impl From<EvalError> for Stall {
 impl Execution {
     /// `None` if every branch has to wait.
     pub fn decide(&mut self, rule: &Rule, around: &Surroundings<'_>) -> Option<Transition> {
-        let may_call = around.may_call && self.counts.input_bytes < INPUT_BYTES;
+        let may_call = around.may_call && self.can_hold_another_input();
         while !self.state.has_ended() {
             let id = self.agenda.next(around.now_us, may_call)?;
             let turn = self.turn(rule, id, around.now_us);

@@ -1,6 +1,9 @@
 use super::{Branch, BranchId, Execution, Kind, ROOT, Status};
 use std::collections::BTreeSet;
 
+/// An execution starts no further call while the inputs of those in flight add up to this.
+const INPUT_BYTES: usize = 16 << 20;
+
 /// An index of the branches, so that finding the next one does not cost a wide fan-out its width. It is not stored.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Agenda {
@@ -69,11 +72,15 @@ impl Execution {
 
     /// Whether there may be a step to take. Calls in flight do not count.
     pub fn has_work(&self, now_us: i64) -> bool {
-        !self.state.has_ended() && (self.agenda.next(now_us, true).is_some() || !self.agenda.reading.is_empty())
+        !self.state.has_ended() && (self.agenda.next(now_us, self.can_hold_another_input()).is_some() || !self.agenda.reading.is_empty())
     }
 
     pub fn wants_to_call(&self) -> bool {
-        !self.state.has_ended() && !self.agenda.blocked.is_empty()
+        !self.state.has_ended() && !self.agenda.blocked.is_empty() && self.can_hold_another_input()
+    }
+
+    pub(crate) fn can_hold_another_input(&self) -> bool {
+        self.counts.input_bytes < INPUT_BYTES
     }
 
     /// The keys of the `state` values that [`Execution::decide`] found unknown.

@@ -5,6 +5,7 @@ mod branch;
 mod held;
 mod join;
 mod open;
+mod recount;
 
 pub(crate) use agenda::Agenda;
 pub use branch::BranchId;
@@ -56,6 +57,9 @@ pub struct Execution {
     /// The joins that have closed, until they are taken to be written.
     #[serde(skip)]
     pub(crate) closed_joins: Vec<Join>,
+    /// If the row was last stored in a chunk: as of which stamp, and how large it was.
+    #[serde(skip)]
+    pub spill: Option<(i64, usize)>,
     /// Of the transition that is being applied.
     #[serde(skip)]
     pub(crate) effects: Vec<Effect>,

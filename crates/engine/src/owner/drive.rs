@@ -1,7 +1,7 @@
 //! Feeds a shard its inputs, and carries out its requests.
 
-use super::Context;
 use super::perform::perform;
+use super::{CLOCK_SKEW_US, Context};
 use crate::shard::{Interruption, Reply, ShardState};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, StreamExt};
@@ -10,7 +10,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::task::{self, Poll};
 use std::time::Duration;
-use stepmill_ports::{Entry, LogError, Tail, Topic};
+use stepmill_ports::{Clock, Entry, LogError, Tail, Topic};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
@@ -25,6 +25,26 @@ struct Inputs {
     triggers: Entries,
     commands: Entries,
     replies: JoinSet<Result<Reply, Interruption>>,
+}
+
+/// The machine's clock, beside one that cannot be set.
+struct Clocks(i64, Instant);
+
+impl Clocks {
+    fn read(clock: &dyn Clock) -> Self {
+        Self(clock.now_us(), Instant::now())
+    }
+
+    /// After a jump the shard is claimed anew, which holds the clock against the log's.
+    fn check(&mut self, clock: &dyn Clock) -> Result<(), Interruption> {
+        let before = std::mem::replace(self, Self::read(clock));
+        match self.0 - before.0 - (self.1 - before.1).as_micros() as i64 {
+            jump_us if jump_us > CLOCK_SKEW_US => {
+                Err(Interruption::Restart(format!("this machine's clock has jumped {} s ahead", jump_us / 1_000_000)))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 pub async fn drive(
@@ -43,6 +63,7 @@ pub async fn drive(
     let mut alarm = pin!(sleep(Duration::ZERO));
     let mut revocation = pin!(revoked.cancelled().fuse());
     let mut drain_deadline = None;
+    let mut clocks = Clocks::read(&*context.parts.clock);
     loop {
         state.work();
         if let Some(records) = state.take_records() {
@@ -67,6 +88,7 @@ pub async fn drive(
             alarm.as_mut().reset(wake_at);
         }
         poll_fn(|waker| {
+            clocks.check(&*context.parts.clock)?;
             let is_revoked = revocation.poll_unpin(waker).is_ready();
             if is_revoked {
                 state.drain();

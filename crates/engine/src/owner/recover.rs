@@ -1,7 +1,7 @@
 //! Claims a shard, and rebuilds its memory from the checkpoint and the records since.
 
-use super::Context;
 use super::perform::{load, persistently};
+use super::{CLOCK_SKEW_US, Context};
 use crate::metrics::METRICS;
 use crate::shard::{Interruption, ShardState};
 use bytes::Bytes;
@@ -10,8 +10,6 @@ use stepmill_ports::{Message, Offset, Shard, Tail, Topic};
 use stepmill_tables::checkpoints;
 use stepmill_wire::{Avro, Record};
 
-/// Stamps never go back, so an owner with a wild clock would fire every later owner's timers early.
-const CLOCK_SKEW_US: i64 = 60_000_000;
 const LOADS_AT_ONCE: usize = 1024;
 
 pub async fn recover(context: &Context, shard: Shard) -> Result<(ShardState, Box<dyn Tail>), Interruption> {

@@ -1,6 +1,6 @@
 //! Takes triggers, in offset order. One batch is looked up while the one before it is admitted.
 
-use super::staging::{Fate, Refusal};
+use super::staging::{Fate, Refusal, refuse_panic};
 use super::{Admission, Request, ShardState, Staged};
 use crate::metrics::METRICS;
 use bytes::Bytes;
@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use stepmill_core::Start;
 use stepmill_definitions::RuleVersion;
-use stepmill_ports::{Entry, Offset, Topic};
+use stepmill_ports::{Entry, Topic};
 use stepmill_wire::{Avro, Body, Command, DeadLetter, Destination, Used};
 
 /// Finishing comes before starting, but a few start in every turn however many are running.
@@ -44,7 +44,7 @@ impl ShardState {
         let stage = |entry| Staged::new(entry, self.number, self.shards, self.triggers.evicted_minted_us);
         let staged: Vec<Staged> = entries.into_iter().map(stage).collect();
         for id in staged.iter().filter_map(Staged::id) {
-            self.residents.pin(id);
+            self.residents.stage(id);
         }
         for audience in staged.iter().filter_map(Staged::audience) {
             self.audiences.watch(audience.clone());
@@ -54,9 +54,7 @@ impl ShardState {
     }
 
     pub(super) fn can_admit(&self) -> bool {
-        let is_resident = |admission: &Admission| admission.id.is_some_and(|id| self.is_resident(&id));
-        // A repeat needs no room, and its pin may be what holds the room.
-        self.may_record() && self.triggers.ready.front().is_some_and(|next| self.has_room() || is_resident(next))
+        !self.triggers.ready.is_empty() && self.may_record() && self.has_room()
     }
 
     pub(super) fn admit_triggers(&mut self) {
@@ -68,8 +66,8 @@ impl ShardState {
             self.triggers.ready_bytes -= entry.value.len();
             self.tick();
             let used = Used::TriggerUsed { offset: entry.offset };
-            match if id.is_some_and(|id| self.is_resident(&id)) { Fate::Repeat } else { fate } {
-                Fate::Start(start, rule) => self.start(entry.offset, *start, rule),
+            match if id.is_some_and(|id| self.residents.unstage(id)) { Fate::Repeat } else { fate } {
+                Fate::Start(start, rule) => self.start(entry, *start, rule),
                 Fate::Signal(broadcast) => self.broadcast(used, entry, *broadcast),
                 Fate::RefusedChild(reply) => self.refuse_child(used, *reply),
                 Fate::Repeat => {
@@ -83,16 +81,16 @@ impl ShardState {
                 }
                 Fate::Refusal(refusal) => self.set_aside(used, Topic::Triggers, entry, refusal),
             }
-            if let Some(id) = id {
-                self.residents.unpin(id);
-            }
         }
     }
 
-    fn start(&mut self, offset: Offset, start: Start, rule: Arc<RuleVersion>) {
-        let (id, (signals, is_killed)) = (start.id, self.early_orders(&start, offset));
-        let transition = start.decide(&rule.rule, self.now_us, signals, is_killed);
-        self.advance(Used::TriggerUsed { offset }, id, transition);
+    fn start(&mut self, entry: Entry, start: Start, rule: Arc<RuleVersion>) {
+        let (id, (signals, is_killed)) = (start.id, self.early_orders(&start, entry.offset));
+        let used = Used::TriggerUsed { offset: entry.offset };
+        match refuse_panic(&rule.key, || Ok(start.decide(&rule.rule, self.now_us, signals, is_killed))) {
+            Ok(transition) => self.advance(used, id, transition),
+            Err(refusal) => return self.set_aside(used, Topic::Triggers, entry, refusal),
+        }
         self.give_rule(id, rule);
         self.residents.wake(id);
         METRICS.started.inc();

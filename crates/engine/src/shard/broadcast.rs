@@ -59,15 +59,8 @@ impl Audiences {
 
 impl ShardState {
     pub(super) fn broadcast(&mut self, used: Used, entry: Entry, Broadcast { audience, signal, listed }: Broadcast) {
-        let hears = |execution: &&Execution| {
-            execution.object.as_ref() == Some(&audience.object)
-                && execution.key == audience.rule
-                && !execution.state.has_ended()
-        };
         let mut executions = [listed, self.audiences.unwatch(&audience)].concat();
-        executions.extend(
-            self.residents.iter().map(|resident| &resident.execution).filter(hears).map(|execution| execution.id),
-        );
+        executions.extend(self.residents.live_of_object(&audience.rule, &audience.object));
         executions.sort_unstable();
         executions.dedup();
         match signal {

@@ -3,8 +3,8 @@
 
 use super::running::contain_panic;
 use super::{CallRequest, Request, ShardState};
-use std::collections::{BTreeMap, VecDeque};
-use stepmill_core::{BranchId, CallResult, ExecutionId, RuleKey};
+use std::collections::{BTreeMap, BTreeSet};
+use stepmill_core::{BranchId, CallResult, Execution, ExecutionId, RuleKey};
 use stepmill_wire::Used;
 use tokio::sync::oneshot;
 
@@ -19,7 +19,8 @@ pub struct Slots {
 #[derive(Default)]
 struct RuleSlots {
     taken: usize,
-    waiting: VecDeque<ExecutionId>,
+    /// By start time. If all took turns, all would hold their replies at once and none would end.
+    waiting: BTreeSet<(i64, ExecutionId)>,
 }
 
 /// From the attempt's record to the result.
@@ -36,8 +37,8 @@ impl Slots {
         self.rules.get(rule).is_none_or(|slots| slots.taken < cap)
     }
 
-    pub fn enqueue(&mut self, rule: &RuleKey, id: ExecutionId) {
-        self.rules.entry(rule.clone()).or_default().waiting.push_back(id);
+    pub fn enqueue(&mut self, execution: &Execution) {
+        self.rules.entry(execution.key.clone()).or_default().waiting.insert((execution.started_us, execution.id));
     }
 
     pub fn is_idle(&self) -> bool {
@@ -109,8 +110,8 @@ impl ShardState {
             while let Some(slots) =
                 self.slots.rules.get_mut(&rule).filter(|slots| slots.taken < self.bounds.calls_per_rule)
             {
-                match slots.waiting.pop_front() {
-                    Some(id) => self.offer_slot(id),
+                match slots.waiting.pop_first() {
+                    Some((_, id)) => self.offer_slot(id),
                     None if slots.taken == 0 => _ = self.slots.rules.remove(&rule),
                     None => break,
                 }
@@ -119,8 +120,6 @@ impl ShardState {
     }
 
     fn offer_slot(&mut self, id: ExecutionId) {
-        let Some(resident) = self.residents.get_mut(&id) else { return };
-        resident.awaits_slot = false;
         if let Some(transition) = self.decide(id) {
             self.advance(Used::Nothing, id, transition);
         }

@@ -79,10 +79,10 @@ impl ShardState {
 
     pub(super) fn receive_cells(&mut self, cells: Vec<(CellKey, Cell)>) {
         for (key, cell) in cells {
-            for id in self.cells.readers.remove(&key).unwrap_or_default() {
+            for id in self.cells.readers.remove(&key).unwrap_or_default().into_iter().rev() {
                 if let Some(resident) = self.residents.get_mut(&id) {
                     resident.execution.retry_reads();
-                    self.residents.wake(id);
+                    self.residents.wake_first(id);
                 }
             }
             self.cells.insert(key, cell, None);

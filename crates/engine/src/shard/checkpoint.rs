@@ -83,6 +83,10 @@ impl ShardState {
     }
 
     pub(super) fn advance_checkpoint(&mut self) {
+        // An execution can stop being busy without a record, and then no checkpoint would come to evict it.
+        if self.checkpoints.covers(self.journal.sequence) && !self.has_room() {
+            self.evict();
+        }
         if self.checkpoints.captured < self.journal.sequence && self.checkpoints.changed_at_us.is_none() {
             self.checkpoints.changed_at_us = Some(self.clock.now_us());
         }
@@ -147,14 +151,19 @@ impl ShardState {
         busy
     }
 
-    pub(super) fn finish_checkpoint(&mut self) {
-        (self.checkpoints.phase, self.checkpoints.captured_bytes) = (Phase::Idle, 0);
+    /// Only while no capture is unwritten.
+    fn evict(&mut self) {
         self.residents.evict(self.journal.stamp, |execution| {
             let minted_us = &mut self.triggers.evicted_minted_us;
             *minted_us = execution.id.minted_at_us().unwrap_or(0).max(*minted_us);
             self.audiences.note_eviction(execution);
         });
         self.cells.evict();
+    }
+
+    pub(super) fn finish_checkpoint(&mut self) {
+        (self.checkpoints.phase, self.checkpoints.captured_bytes) = (Phase::Idle, 0);
+        self.evict();
         self.timers.forget_far_ones(self.bounds.timers);
         // A slow call makes no record, and a capture needs one.
         if self.checkpoints.covers(self.journal.sequence)

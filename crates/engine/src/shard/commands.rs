@@ -14,7 +14,7 @@ use stepmill_wire::{Avro, Body, Command, DecodeError, Order, Used};
 const KEPT_BYTES: usize = 2 << 20;
 /// Commands are looked up in groups. Nothing says how large an execution is, so a read counts for this much.
 const GROUP: usize = 512;
-const LOAD_BYTES: usize = 32 << 10;
+const LOAD_BYTES: usize = 64 << 10;
 
 type Staged = (Entry, Result<Command, DecodeError>);
 

@@ -108,7 +108,7 @@ impl Journal {
 fn decode(entry: &Entry) -> Result<Option<Record>, Interruption> {
     match Record::decode(&entry.value) {
         Ok(record) => Ok(Some(record)),
-        Err(DecodeError::NotAvro) => {
+        Err(DecodeError::NotAvro | DecodeError::NeedsRegistry) => {
             tracing::warn!(offset = entry.offset, "passing over a message on `steps` that no engine wrote");
             Ok(None)
         }

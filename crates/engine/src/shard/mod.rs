@@ -35,7 +35,7 @@ use std::time::Duration;
 use stepmill_ports::{Clock, Message, Shard};
 use stepmill_tables::checkpoints::{Checkpoint, Progress};
 
-/// Other shards may free room at any time, and do not say so.
+/// Other shards do not say when they free room.
 const ROOM_POLL: Duration = Duration::from_millis(50);
 
 pub struct ShardState {
@@ -121,7 +121,7 @@ impl ShardState {
     /// How long the shard can be left alone if no input comes.
     pub fn idle_time(&self) -> Option<Duration> {
         let until = |time_us: i64| Duration::from_micros((time_us - self.now_us).max(0) as u64);
-        let room = (!self.has_room()).then_some(ROOM_POLL);
+        let room = self.is_past_its_reserve().then_some(ROOM_POLL);
         [self.next_timer_us().map(until), self.time_to_capture(), room].into_iter().flatten().min()
     }
 

@@ -68,12 +68,21 @@ pub enum Send {
     },
 }
 
+impl Send {
+    pub fn weight(&self) -> usize {
+        size_of::<Self>() + if let Self::Message { message, .. } = self { message.value.len() } else { 0 }
+    }
+}
+
 /// Why an owner gives up its memory of the shard.
 #[derive(Debug, thiserror::Error)]
 pub enum Interruption {
     /// It claims again, if the shard is still assigned to it.
     #[error("{0}")]
     Restart(String),
+    /// Rows do not fit together. A later owner's may have been read, so it halts only if new claims find the same.
+    #[error("{0}")]
+    Doubt(String),
     /// Data is missing or unreadable. Going on would break a promise.
     #[error("{0}")]
     Halt(String),

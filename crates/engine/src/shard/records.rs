@@ -1,7 +1,7 @@
 //! Making records, applying them, and acting on those that have come back.
 
 use super::effects::{Effect, has_huge_outcome};
-use super::{Interruption, ShardState};
+use super::{Interruption, Send, ShardState};
 use crate::metrics::METRICS;
 use bytes::Bytes;
 use stepmill_core::{ExecutionId, Transition};
@@ -53,6 +53,13 @@ impl ShardState {
 
     /// The same for a new record and a replayed one.
     pub(super) fn apply(&mut self, record: Record) -> Vec<Effect> {
+        let effects = self.change(record);
+        let sends = effects.iter().filter_map(|effect| if let Effect::Send(send) = effect { Some(send) } else { None });
+        self.checkpoints.count_bytes(sends.map(Send::weight).sum());
+        effects
+    }
+
+    fn change(&mut self, record: Record) -> Vec<Effect> {
         self.journal.stamp = record.stamp;
         match record.used {
             Used::Nothing => {}

@@ -5,9 +5,10 @@ use super::calls::CallInFlight;
 use bytes::Bytes;
 use foldhash::fast::FixedState;
 use std::collections::hash_map::Entry;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::hash::BuildHasher;
 use std::sync::Arc;
-use stepmill_core::{Effect, Execution, ExecutionId, Transition};
+use stepmill_core::{Effect, Execution, ExecutionId, RuleKey, Transition};
 use stepmill_definitions::RuleVersion;
 
 /// Unseeded, so that a simulation repeats exactly. Ids are hashes or random already.
@@ -18,6 +19,10 @@ pub struct Residents {
     all: IdMap<Box<Resident>>,
     /// From the start of a read until its answer has been used, an execution stays, so the answer cannot go stale.
     pins: IdMap<u32>,
+    /// For the ids of staged triggers: how many there are, and whether the execution has left memory since.
+    staged: IdMap<(u32, bool)>,
+    /// By a hash of rule and object.
+    by_object: BTreeSet<(u64, Option<ExecutionId>)>,
     runnable: VecDeque<ExecutionId>,
     weight: usize,
 }
@@ -30,7 +35,6 @@ pub struct Resident {
     /// Records that have not come back yet.
     pub ahead: u32,
     pub calls: Vec<CallInFlight>,
-    pub awaits_slot: bool,
     pub is_dirty: bool,
     pub listed: Listed,
     is_queued: bool,
@@ -44,6 +48,14 @@ pub enum Listed {
     /// A former owner may have listed it.
     Perhaps,
     Yes,
+}
+
+fn object_hash(rule: &RuleKey, object: &str) -> u64 {
+    FixedState::default().hash_one((rule, object))
+}
+
+fn object_entry(execution: &Execution) -> Option<(u64, Option<ExecutionId>)> {
+    Some((object_hash(&execution.key, execution.object.as_ref()?), Some(execution.id)))
 }
 
 impl Resident {
@@ -74,8 +86,12 @@ impl Residents {
         self.all.values_mut().map(Box::as_mut)
     }
 
+    /// Oldest first.
     pub fn ids(&self) -> Vec<ExecutionId> {
-        self.all.keys().copied().collect()
+        let mut ids: Vec<_> =
+            self.iter().map(|resident| (resident.execution.started_us, resident.execution.id)).collect();
+        ids.sort_unstable();
+        ids.into_iter().map(|(_, id)| id).collect()
     }
 
     pub fn weight(&self) -> usize {
@@ -87,19 +103,9 @@ impl Residents {
         let Entry::Vacant(place) = self.all.entry(execution.id) else { return false };
         let (weight, message_key) = (execution.weight(), Bytes::copy_from_slice(execution.key.as_str().as_bytes()));
         self.weight += weight;
-        let (calls, awaits_slot, is_dirty, is_queued) = (Vec::new(), false, false, false);
-        let resident = Resident {
-            execution,
-            rule,
-            message_key,
-            ahead: 0,
-            calls,
-            awaits_slot,
-            is_dirty,
-            listed,
-            is_queued,
-            weight,
-        };
+        self.by_object.extend(object_entry(&execution));
+        let (calls, is_dirty, is_queued) = (Vec::new(), false, false);
+        let resident = Resident { execution, rule, message_key, ahead: 0, calls, is_dirty, listed, is_queued, weight };
         place.insert(Box::new(resident));
         true
     }
@@ -112,7 +118,9 @@ impl Residents {
         stamp: i64,
     ) -> Option<(&Resident, Option<Vec<Effect>>)> {
         let (transition, mut effects) = match transition {
-            Transition::Started(started) if !self.all.contains_key(&id) => {
+            // In replay, the row of an expired execution with the same id may have been read.
+            Transition::Started(started) if self.all.get(&id).is_none_or(|old| old.execution.stamp < stamp) => {
+                self.remove(id);
                 self.insert(Execution::new(id, *started, stamp), None, Listed::No);
                 (None, Some(Vec::new()))
             }
@@ -136,12 +144,28 @@ impl Residents {
     pub fn take_over(&mut self, id: ExecutionId, listed: Listed) -> Result<(), Interruption> {
         let Some(resident) = self.all.get_mut(&id) else { return Ok(()) };
         if !resident.execution.joins_are_whole() {
-            return Err(Interruption::Halt(format!("a join of execution {id} is missing from `joins`")));
+            return Err(Interruption::Doubt(format!("a join of execution {id} is missing from `joins`")));
         }
         resident.execution.take_over();
         resident.listed = listed;
         self.wake(id);
         Ok(())
+    }
+
+    fn remove(&mut self, id: ExecutionId) {
+        let Some(resident) = self.all.remove(&id) else { return };
+        self.weight -= resident.weight;
+        if let Some(entry) = object_entry(&resident.execution) {
+            self.by_object.remove(&entry);
+        }
+    }
+
+    /// Before all others, so that those who waited for a read keep their place.
+    pub fn wake_first(&mut self, id: ExecutionId) {
+        if let Some(resident) = self.all.get_mut(&id) {
+            resident.is_queued = true;
+            self.runnable.push_front(id);
+        }
     }
 
     pub fn wake(&mut self, id: ExecutionId) {
@@ -184,16 +208,41 @@ impl Residents {
         }
     }
 
+    pub fn stage(&mut self, id: ExecutionId) {
+        self.staged.entry(id).or_default().0 += 1;
+    }
+
+    /// Whether the execution has been in memory at any time since its trigger was staged, which a read may have missed.
+    pub fn unstage(&mut self, id: ExecutionId) -> bool {
+        let Entry::Occupied(mut staged) = self.staged.entry(id) else { return false };
+        staged.get_mut().0 -= 1;
+        let (_, was_evicted) = if staged.get().0 == 0 { staged.remove() } else { *staged.get() };
+        was_evicted || self.all.contains_key(&id)
+    }
+
+    pub fn live_of_object<'a>(&'a self, rule: &'a RuleKey, object: &'a str) -> impl Iterator<Item = ExecutionId> {
+        let hash = object_hash(rule, object);
+        let ids =
+            self.by_object.range((hash, None)..).take_while(move |(other, _)| *other == hash).filter_map(|(_, id)| *id);
+        ids.filter(move |id| {
+            let execution = &self.all[id].execution;
+            !execution.state.has_ended() && execution.key == *rule && execution.object.as_deref() == Some(object)
+        })
+    }
+
     /// Drops all that the store can give back.
     pub fn evict(&mut self, now_us: i64, mut evicted: impl FnMut(&Execution)) {
-        self.all.retain(|id, resident| {
-            let is_pending = resident.is_dirty || resident.is_unlisted();
-            let stays = is_pending || resident.is_busy(now_us) || self.pins.contains_key(id);
-            if !stays {
-                self.weight -= resident.weight;
-                evicted(&resident.execution);
+        let stays = |id, resident: &Resident| {
+            resident.is_dirty || resident.is_unlisted() || resident.is_busy(now_us) || self.pins.contains_key(id)
+        };
+        let leaving: Vec<_> =
+            self.all.iter().filter(|(id, resident)| !stays(*id, resident)).map(|(id, _)| *id).collect();
+        for id in leaving {
+            evicted(&self.all[&id].execution);
+            self.remove(id);
+            if let Some((_, was_evicted)) = self.staged.get_mut(&id) {
+                *was_evicted = true;
             }
-            stays
-        });
+        }
     }
 }

@@ -61,6 +61,14 @@ impl ShardState {
 
     /// Executions that are in memory go on without room, as that is how they leave, unless the store is behind.
     pub(super) fn may_record(&self) -> bool {
-        self.journal.in_flight() < RECORDS_IN_FLIGHT && self.checkpoints.unwritten_bytes() < self.room.total_bytes / 2
+        let unwritten_bytes = self.checkpoints.unwritten_bytes();
+        self.journal.in_flight() < RECORDS_IN_FLIGHT
+            && (unwritten_bytes < self.room.reserved_bytes
+                || unwritten_bytes < self.room.total_bytes / 2 && self.has_room())
+    }
+
+    /// If so, other shards can take its room, or give it back, at any time.
+    pub(super) fn is_past_its_reserve(&self) -> bool {
+        self.used_bytes() >= self.room.reserved_bytes
     }
 }

@@ -44,9 +44,8 @@ impl ShardState {
         for key in resident.execution.take_wanted_cells() {
             self.cells.want(&rule.key, key, id);
         }
-        if transition.is_none() && !may_call && resident.execution.wants_to_call() && !resident.awaits_slot {
-            resident.awaits_slot = true;
-            self.slots.enqueue(&rule.key, id);
+        if transition.is_none() && !may_call && resident.execution.wants_to_call() {
+            self.slots.enqueue(&resident.execution);
         }
         transition
     }

@@ -1,7 +1,6 @@
 //! What is to be done with each message on `triggers`, worked out before the shard takes it.
 
 use super::broadcast::{Audience, Broadcast};
-use bytes::Bytes;
 use std::sync::Arc;
 use stepmill_core::{ChildEnding, ErrorKind, ExecutionId, Failure, Origin, Parent, RuleKey, Signal, Start, State};
 use stepmill_definitions::RuleVersion;
@@ -33,7 +32,6 @@ enum Intent {
 
 pub struct Admission {
     pub entry: Entry,
-    /// Pinned since the trigger was staged.
     pub id: Option<ExecutionId>,
     pub fate: Fate,
 }
@@ -62,7 +60,7 @@ impl Refusal {
 impl Staged {
     /// An id minted after `evicted_minted_us` is either in memory or new, so it needs no read.
     pub fn new(entry: Entry, shard: Shard, shards: u32, evicted_minted_us: i64) -> Self {
-        let intent = decode(&entry.value).and_then(|(key, mut trigger)| {
+        let intent = decode(&entry).and_then(|(key, mut trigger)| {
             if key.shard(shards) != shard {
                 return Ok(Intent::Settled(Fate::Stray(key)));
             }
@@ -109,7 +107,8 @@ impl Staged {
             Intent::Start { .. } if is_stored => Fate::Repeat,
             Intent::Start { id, key, trigger, .. } => {
                 let parent = trigger.parent;
-                start(id, key, trigger, rule, now_us).unwrap_or_else(|refusal| refuse(refusal, id, parent))
+                refuse_panic(&key.clone(), || start(id, key, trigger, rule, now_us))
+                    .unwrap_or_else(|refusal| refuse(refusal, id, parent))
             }
             Intent::Signal(audience, trigger) => {
                 let name = trigger.signal.as_deref().unwrap_or_default().into();
@@ -123,9 +122,17 @@ impl Staged {
     }
 }
 
-fn decode(bytes: &Bytes) -> Result<(RuleKey, Trigger), Refusal> {
-    let trigger =
-        Trigger::decode(bytes).map_err(|error| Refusal::new(None, "undecodable", format!("the record is {error}")))?;
+/// Otherwise one trigger would start the shard over, again and again.
+pub fn refuse_panic<T>(key: &RuleKey, evaluate: impl FnOnce() -> Result<T, Refusal>) -> Result<T, Refusal> {
+    let panicked = |_| Err(Refusal::new(Some(key), "internal", "the engine panicked: see its log".into()));
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(evaluate)).unwrap_or_else(panicked)
+}
+
+fn decode(Entry { value: bytes, unreadable, .. }: &Entry) -> Result<(RuleKey, Trigger), Refusal> {
+    let trigger = Trigger::decode(bytes).map_err(|error| {
+        let cause = unreadable.as_deref().map_or_else(|| error.to_string(), String::from);
+        Refusal::new(None, "undecodable", format!("the record is {cause}"))
+    })?;
     if !is_valid_name(&trigger.tenant) || !is_valid_name(&trigger.rule) {
         let message = format!("`tenant` and `rule` must be names: up to {NAME_BYTES} letters, digits, `_`, `.` or `-`");
         return Err(Refusal::new(None, "invalid", message));
