@@ -1,12 +1,13 @@
 //! The built-in actions: what each takes and gives.
 
 use crate::InputSchema;
-use crate::limits::NAME_BYTES;
+use crate::limits::{EVENT_TYPE_BYTES, NAME_BYTES};
 use serde_json::{Value as Json, json};
 use std::sync::{LazyLock, OnceLock};
 
 pub(crate) const HTTP_REQUEST: &str = "http.request";
 pub(crate) const SIGNAL: &str = "stepmill.signal";
+pub(crate) const EMIT: &str = "stepmill.emit";
 
 pub(crate) struct ActionSpec {
     pub name: &'static str,
@@ -26,7 +27,7 @@ impl ActionSpec {
     }
 }
 
-pub(crate) static ACTIONS: LazyLock<[ActionSpec; 2]> = LazyLock::new(|| [http_request(), signal()]);
+pub(crate) static ACTIONS: LazyLock<[ActionSpec; 3]> = LazyLock::new(|| [http_request(), signal(), emit()]);
 
 /// What [`crate::is_valid_name`] accepts.
 pub(crate) fn name_schema(description: &str) -> Json {
@@ -105,6 +106,31 @@ fn signal() -> ActionSpec {
     ActionSpec {
         name: SIGNAL,
         description: "Sends a signal to every unended execution of a rule and object.",
+        input,
+        exclusive: &[],
+        output: json!({ "type": "null" }),
+        compiled_input: OnceLock::new(),
+    }
+}
+
+fn emit() -> ActionSpec {
+    let input = json!({
+        "type": "object",
+        "required": ["type"],
+        "additionalProperties": false,
+        "properties": {
+            "type": {
+                "description": "The event's type, such as order.shipped: one short line of text.",
+                "type": "string",
+                "pattern": "^[^\\x00-\\x1f\\x7f-\\x9f]+$",
+                "maxLength": EVENT_TYPE_BYTES,
+            },
+            "data": { "description": "Any value, which the listening rules get as `event`." },
+        },
+    });
+    ActionSpec {
+        name: EMIT,
+        description: "Sends an event to every rule that listens for its type.",
         input,
         exclusive: &[],
         output: json!({ "type": "null" }),

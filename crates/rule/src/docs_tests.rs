@@ -1,11 +1,12 @@
 //! Holds the manual's examples against the code.
 
 use crate::expression::Budget;
-use crate::{Expression, Value, compile, split_documents};
+use crate::grammar::*;
+use crate::{Document, Expression, Problems, Value, compile, split_documents};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-fn repository() -> PathBuf {
+pub(crate) fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
@@ -13,24 +14,49 @@ fn code_blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a
     page.split("```").skip(1).step_by(2).filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
 }
 
+/// Every complete rule in the manual and among the examples, with its file.
+pub(crate) fn published_rules() -> Vec<(PathBuf, Document)> {
+    let folders = ["", "docs", "examples", "examples/rules"].map(|folder| repository().join(folder));
+    let mut rules = Vec::new();
+    for path in folders.iter().flat_map(|folder| fs::read_dir(folder).unwrap()).map(|entry| entry.unwrap().path()) {
+        let name = path.to_str().unwrap();
+        let texts: Vec<String> = if name.ends_with(".md") {
+            let page = fs::read_to_string(&path).unwrap();
+            let is_rule =
+                |block: &&str| block.lines().any(|line| line.starts_with("steps:") || line.starts_with("source:"));
+            code_blocks(&page, "yaml").filter(is_rule).map(str::to_owned).collect()
+        } else if name.ends_with(".yaml") && !name.ends_with(".test.yaml") && name.contains("examples/rules") {
+            vec![fs::read_to_string(&path).unwrap()]
+        } else {
+            continue;
+        };
+        rules.extend(texts.iter().flat_map(|text| split_documents(text)).map(|document| (path.clone(), document)));
+    }
+    assert!(rules.len() >= 15, "found only {} rules", rules.len());
+    rules
+}
+
 #[test]
 fn every_complete_rule_compiles() {
-    let pages = [repository(), repository().join("docs")].into_iter().flat_map(|folder| fs::read_dir(folder).unwrap());
-    let mut compiled = 0;
-    for path in pages.map(|entry| entry.unwrap().path()).filter(|path| path.extension().is_some_and(|end| end == "md"))
-    {
-        let page = fs::read_to_string(&path).unwrap();
-        for block in code_blocks(&page, "yaml").filter(|block| block.lines().any(|line| line.starts_with("steps:"))) {
-            for document in split_documents(block).unwrap() {
-                let id = document.rule_id.as_deref().unwrap_or("example");
-                if let Err(problems) = compile(&document.source, Some(id)) {
-                    panic!("{}, rule {id}:\n{problems}", path.display());
-                }
-                compiled += 1;
-            }
-        }
+    for (path, document) in published_rules() {
+        let problems = Problems(document.problems(Some("example")));
+        assert!(problems.0.is_empty(), "{}, {} {:?}:\n{problems}", path.display(), document.kind, document.name);
     }
-    assert!(compiled >= 5, "found only {compiled} rules");
+}
+
+#[test]
+fn the_manual_names_every_key() {
+    let of_steps = [NODE, RETRY, CALLBACK, FOR_EACH, WAIT, CALL, STATE];
+    let pages = [
+        ("rules", &[RULE, TRIGGER, WEBHOOK, KAFKA, SCHEDULE, SOURCE][..]),
+        ("rules", &of_steps),
+        ("flow-control", &[DEBOUNCE, THROTTLE, CONCURRENCY]),
+    ];
+    for (name, tables) in pages {
+        let page = fs::read_to_string(repository().join(format!("docs/{name}.md"))).unwrap();
+        let words: Vec<_> = page.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+        tables.iter().flat_map(Keys::names).for_each(|key| assert!(words.contains(&key), "{key} in {name}"));
+    }
 }
 
 #[test]

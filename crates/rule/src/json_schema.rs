@@ -29,17 +29,16 @@ pub(crate) struct Misfit {
     pub reason: Reason,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(PartialEq)]
 pub(crate) enum Segment {
     Key(String),
     Index(usize),
 }
 
-#[derive(PartialEq)]
 pub(crate) enum Reason {
     Missing(String),
     Unknown(String),
-    Type(String),
+    Pattern(String),
     Other(String),
 }
 
@@ -90,7 +89,8 @@ impl Misfit {
         match &self.reason {
             Reason::Missing(key) => format!("`{place}` needs `{}`", excerpt(key)),
             Reason::Unknown(key) => format!("unknown key `{}` in `{place}`", excerpt(key)),
-            Reason::Type(why) | Reason::Other(why) => format!("`{place}` {}", excerpt(why)),
+            Reason::Pattern(pattern) => format!("`{place}` does not match `{}`", excerpt(pattern)),
+            Reason::Other(why) => format!("`{place}` {}", excerpt(why)),
         }
     }
 }
@@ -105,27 +105,24 @@ fn misfits(error: &ValidationError<'_, '_>) -> Vec<Misfit> {
         ErrorKind::Required { want } => want.iter().map(|key| Reason::Missing((*key).to_owned())).collect(),
         ErrorKind::AdditionalProperties { got } => got.iter().map(|key| Reason::Unknown(key.to_string())).collect(),
         ErrorKind::Type { got, want } => {
-            let wanted: Vec<_> = want.iter().map(type_name).collect();
-            vec![Reason::Type(format!("must be {}, not {}", wanted.join(" or "), type_name(*got)))]
+            let mut wanted: Vec<_> = want.iter().map(type_name).collect();
+            wanted.sort_by_key(|name| *name == "null");
+            vec![Reason::Other(format!("must be {}, not {}", wanted.join(" or "), type_name(*got)))]
         }
         // The first choice's reason is usually enough to see what is meant.
         ErrorKind::AnyOf | ErrorKind::OneOf(None) => {
             let first = error.causes.first().map(misfits).and_then(|misfits| misfits.into_iter().next());
             let hint = first.map(|misfit| match misfit.reason {
                 Reason::Missing(key) => format!("; for the first, it needs `{key}`"),
-                Reason::Type(why) | Reason::Other(why) if misfit.path == path(error) => {
+                Reason::Other(why) if misfit.path == path(error) => {
                     format!("; for the first, it {why}")
                 }
                 _ => String::new(),
             });
             vec![Reason::Other(format!("fits none of its choices{}", hint.unwrap_or_default()))]
         }
-        ErrorKind::Pattern { .. } | ErrorKind::Not | ErrorKind::FalseSchema => {
-            vec![Reason::Other(match error.kind {
-                ErrorKind::Pattern { want, .. } => format!("does not match `{want}`"),
-                _ => "is not allowed".to_owned(),
-            })]
-        }
+        ErrorKind::Pattern { want, .. } => vec![Reason::Pattern((*want).to_owned())],
+        ErrorKind::Not | ErrorKind::FalseSchema => vec![Reason::Other("is not allowed".to_owned())],
         other => {
             let why = other.to_string();
             let why = why.trim_start_matches("value ");
@@ -162,7 +159,10 @@ impl From<CompileError> for BadSchema {
             CompileError::ValidationError { src, .. } => return BadSchema::Misfits(misfits(src)),
             CompileError::LoadUrlError { url, .. } => {
                 let complaint = Complaint::new(format!("`{}` is outside the schema", excerpt(&as_written(url))));
-                (url.as_str(), complaint.help("nothing is ever fetched: copy it into `$defs`, and write `#/$defs/NAME`"))
+                (
+                    url.as_str(),
+                    complaint.help("nothing is ever fetched: copy it into `$defs`, and write `#/$defs/NAME`"),
+                )
             }
             CompileError::JsonPointerNotFound(url) | CompileError::AnchorNotFound { reference: url, .. } => {
                 let complaint = Complaint::new(format!("the schema has no `{}`", excerpt(&as_written(url))));
@@ -170,7 +170,10 @@ impl From<CompileError> for BadSchema {
             }
             other => {
                 let subject = if let CompileError::InvalidRegex { regex, .. } = other { regex.as_str() } else { "" };
-                (subject, Complaint::new(format!("not a valid JSON Schema: {}", excerpt(&as_written(&other.to_string())))))
+                (
+                    subject,
+                    Complaint::new(format!("not a valid JSON Schema: {}", excerpt(&as_written(&other.to_string())))),
+                )
             }
         };
         BadSchema::Other { complaint, subject: as_written(subject) }

@@ -21,6 +21,11 @@ pub const VALUE_DEPTH: usize = 128;
 pub const NAME_BYTES: usize = 128;
 pub const OBJECT_BYTES: usize = 1024;
 pub const EVENT_ID_BYTES: usize = 1024;
+pub const EVENT_TYPE_BYTES: usize = 256;
+/// The missed ticks of one schedule that `catch_up: all` runs.
+pub const CAUGHT_UP_TICKS: usize = 1000;
+/// The `limit` of a `concurrency` with `on_limit: replace`.
+pub const REPLACEABLE_SLOTS: usize = 1000;
 /// The source of one expression, and a pattern.
 pub const EXPRESSION_BYTES: usize = 8192;
 pub const EXPRESSION_NESTING: usize = 64;

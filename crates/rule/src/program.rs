@@ -3,7 +3,7 @@
 //! Stored executions name steps by [`StepIndex`], and a stored rule is compiled again from its source. So the same
 //! source must give the same numbering in every release that reads rule format 1.
 
-use crate::{Expression, InputSchema, Name, Template};
+use crate::{Expression, Flow, InputSchema, Name, Template, Trigger};
 use std::num::NonZeroU32;
 use std::time::Duration;
 
@@ -17,6 +17,7 @@ pub struct Rule {
     pub enabled: bool,
     pub object: Option<Template>,
     pub triggers: Vec<Trigger>,
+    pub flow: Flow,
     /// What the event of an API run or a call must look like.
     pub input: Option<InputSchema>,
     /// Starting values. Gives a map, and may read `event`, `trigger`, `execution` and `now`.
@@ -24,29 +25,6 @@ pub struct Rule {
     pub first: Link,
     pub steps: Vec<Step>,
     pub output: Option<Template>,
-}
-
-#[derive(Debug)]
-pub struct Trigger {
-    pub source: TriggerSource,
-    pub guard: Option<Expression>,
-    pub object: Option<Template>,
-    pub event_id: Option<Template>,
-    /// With it nothing starts: the event goes to the object's executions as this signal.
-    pub signal: Option<Name>,
-}
-
-#[derive(Debug)]
-pub enum TriggerSource {
-    Webhook(Verify),
-}
-
-/// How a webhook's sender proves itself. `secret` is a secret's name.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Verify {
-    None,
-    Token { secret: Name },
-    Github { secret: Name },
 }
 
 /// Where a branch goes next. The rule's own list of steps is a branch too.
@@ -132,6 +110,8 @@ pub enum StepKind {
     State(StateAccess),
     /// The action `stepmill.signal`. Gives a map of `rule`, `object`, `name` and perhaps `data`.
     Signal(Template),
+    /// The action `stepmill.emit`. Gives a map of `type` and perhaps `data`.
+    Emit(Template),
     /// Three branches.
     Try {
         body: Link,

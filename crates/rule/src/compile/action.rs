@@ -3,7 +3,7 @@
 use super::Compiler;
 use super::recovery::{DEFAULT_RETRY, Supervision};
 use super::surroundings::Construct;
-use crate::catalog::{ACTIONS, ActionSpec, SIGNAL};
+use crate::catalog::{ACTIONS, ActionSpec, EMIT, SIGNAL};
 use crate::problem::{Complaint, excerpt, suggest};
 use crate::yaml::{Content, Node};
 use crate::{Action, Callback, Expression, Repeat, StepKind, Template, grammar};
@@ -13,7 +13,8 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Such a step sees to its own `timeout` and `retry`.
 pub(super) fn calls_outside(step: &Node) -> bool {
-    step.get("action").is_some_and(|name| name.as_scalar().and_then(|name| name.as_str()) != Some(SIGNAL))
+    step.get("action")
+        .is_some_and(|name| !matches!(name.as_scalar().and_then(|name| name.as_str()), Some(SIGNAL | EMIT)))
 }
 
 impl Compiler {
@@ -22,11 +23,12 @@ impl Compiler {
         if calls_outside(step) {
             return self.outside_call(step, spec).map(StepKind::Action);
         }
+        let name = spec?.name;
         for stray in grammar::CALL_OPTIONS.iter().filter_map(|key| step.entry(key.name)) {
-            let complaint = Complaint::new(format!("{SIGNAL} does not take `{}`", stray.key));
-            self.report(stray.at, complaint.help("remove it: a signal is delivered once, and has no answer"));
+            let complaint = Complaint::new(format!("{name} does not take `{}`", stray.key));
+            self.report(stray.at, complaint.help("remove it: what it sends is delivered once, and has no answer"));
         }
-        self.with(step, spec).map(StepKind::Signal)
+        self.with(step, spec).map(if name == EMIT { StepKind::Emit } else { StepKind::Signal })
     }
 
     fn action_spec(&mut self, node: &Node) -> Option<&'static ActionSpec> {

@@ -22,8 +22,11 @@ impl Keys {
             Complaint::new(format!("`{stray}` works only on a step that stands directly in a `graph`"))
                 .help("put the steps in a `graph`, or remove it: other steps run in their order")
         } else {
-            Complaint::new(format!("unknown key `{}` in {}", excerpt(stray), self.owner))
-                .help(suggest(stray, "keys", self.names()))
+            Complaint::new(format!("unknown key `{}` in {}", excerpt(stray), self.owner)).help(suggest(
+                stray,
+                "keys",
+                self.names(),
+            ))
         }
     }
 }
@@ -37,7 +40,8 @@ impl Compiler {
             Content::Map(_) if wanted == "a list" => ("a map", Some("start each item with `- `")),
             Content::Map(_) => ("a map", Some("if it is text with `: ` in it, put it in quotes")),
             Content::Scalar(Value::Int(_)) if wanted.starts_with("a duration") => ("a number", Some("add a unit")),
-            Content::Scalar(Value::Null) => ("nothing", (wanted == "a list").then_some("an empty list is `[]`")),
+            Content::Scalar(Value::Null) if wanted == "a list" => ("nothing", Some("an empty list is `[]`")),
+            Content::Scalar(Value::Null) => ("nothing", Some("give it a value, or remove the key")),
             Content::Scalar(Value::Text(text)) => {
                 ("text", text.contains(OPENER).then_some("an expression cannot stand here"))
             }
@@ -66,7 +70,8 @@ impl Compiler {
             self.report(*at, keys.objection(key));
         }
         let is_missing = |name: &str| {
-            let stands_for = |stray: &str| keys.unsupported.contains(&stray) || closest(stray, keys.names()) == Some(name);
+            let stands_for =
+                |stray: &str| keys.unsupported.contains(&stray) || closest(stray, keys.names()) == Some(name);
             node.get(name).is_none() && !strays.iter().any(|stray| stands_for(&stray.key))
         };
         for key in keys.iter().filter(|key| key.is_required && is_missing(key.name)) {
@@ -97,6 +102,32 @@ impl Compiler {
 
     pub fn text<'n>(&mut self, node: &'n Node) -> Option<&'n str> {
         node.as_scalar().and_then(Value::as_str).or_else(|| self.expected(node, "text"))
+    }
+
+    /// Text that is known when the rule is saved. `what` names it for the message: "a topic's name".
+    pub(super) fn fixed_text<'n>(&mut self, node: &'n Node, what: &str) -> Option<&'n str> {
+        let text = self.text(node)?;
+        if text.contains(OPENER) {
+            let complaint = Complaint::new(format!("expected {what}, not an expression"));
+            return self.refuse(node.at, complaint.help("write it out, with no `${{ }}`"));
+        }
+        Some(text)
+    }
+
+    /// The meaning of one of the `words`, if the map has the key. `meanings` are in the same order.
+    pub(super) fn word<T, const N: usize>(
+        &mut self,
+        map: &Node,
+        key: &str,
+        words: &[&str; N],
+        meanings: [T; N],
+    ) -> Option<T> {
+        let node = map.get(key)?;
+        let given = self.text(node)?;
+        words.iter().zip(meanings).find(|(word, _)| **word == given).map(|(_, meaning)| meaning).or_else(|| {
+            let help = suggest(given, "choices", words.iter().copied());
+            self.refuse(node.at, Complaint::new(format!("`{key}` cannot be `{}`", excerpt(given))).help(help))
+        })
     }
 
     pub fn boolean(&mut self, node: &Node) -> Option<bool> {

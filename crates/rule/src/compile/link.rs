@@ -29,7 +29,11 @@ pub(super) enum Body {
     Graph(Vec<NodeDraft>),
     ForEach(Loop),
     While(Expression, Vec<Draft>),
-    Try { body: Vec<Draft>, catch: Option<Vec<Draft>>, finally: Option<Vec<Draft>> },
+    Try {
+        body: Vec<Draft>,
+        catch: Option<Vec<Draft>>,
+        finally: Option<Vec<Draft>>,
+    },
     Supervised(Vec<Draft>, Supervision),
 }
 

@@ -5,6 +5,7 @@
 
 mod action;
 mod fields;
+mod flow;
 mod graph;
 mod link;
 mod loops;
@@ -18,11 +19,12 @@ mod surroundings;
 mod tests;
 mod triggers;
 mod values;
+mod webhooks;
 
 use crate::limits::{NAME_BYTES, RULE_BYTES};
 use crate::problem::{Complaint, Finding, Position, excerpt};
 use crate::yaml::{self, Node};
-use crate::{Name, Problems, Rule, grammar, is_valid_name, normalise};
+use crate::{DocumentKind, Name, Problems, Rule, Source, grammar, is_valid_name, normalise};
 use indexmap::IndexSet;
 use link::Draft;
 use references::References;
@@ -35,8 +37,18 @@ const MOST_PROBLEMS: usize = 100;
 pub fn compile(source: &str, id: Option<&str>) -> Result<Rule, Problems> {
     let source = normalise(source);
     let mut compiler = Compiler::default();
-    let rule = compiler.document(&source, id);
+    let root = compiler.document(&source, DocumentKind::Rule);
+    let rule = root.and_then(|root| compiler.seeing(&["event", "trigger", "now"], |this| this.rule(&root, id)));
     conclude(rule, compiler.findings, &source)
+}
+
+/// Compiles a `source` document. If `name` is given, the document's own must equal it or be left out.
+pub fn compile_source(text: &str, name: Option<&str>) -> Result<Source, Problems> {
+    let text = normalise(text);
+    let mut compiler = Compiler::default();
+    let root = compiler.document(&text, DocumentKind::Source);
+    let source = root.and_then(|root| compiler.seeing(&["event", "trigger"], |this| this.source(&root, name)));
+    conclude(source, compiler.findings, &text)
 }
 
 /// Reads another kind of file as strictly as a rule. `source` is normalised, and an empty one gives `read` no node.
@@ -91,14 +103,18 @@ impl Compiler {
         self.findings.push(complaint.at(at));
     }
 
-    fn document(&mut self, source: &str, id: Option<&str>) -> Option<Rule> {
+    fn document(&mut self, source: &str, kind: DocumentKind) -> Option<Node> {
+        let (too_long, too_short) = match kind {
+            DocumentKind::Rule => ("move a part into another rule, and `call` it", "a rule needs `steps`"),
+            DocumentKind::Source => ("keep each rule in a document of its own", "a source needs `verify`"),
+        };
         if source.len() > RULE_BYTES {
-            let complaint = Complaint::new(format!("the rule is over the limit of {} MiB", RULE_BYTES >> 20));
-            return self.refuse(Position::START, complaint.help("move a part into another rule, and `call` it"));
+            let complaint = Complaint::new(format!("the {kind} is over the limit of {} MiB", RULE_BYTES >> 20));
+            return self.refuse(Position::START, complaint.help(too_long));
         }
         match yaml::read(source, &mut self.findings) {
-            Ok(Some(root)) => self.seeing(&["event", "trigger", "now"], |this| this.rule(&root, id)),
-            Ok(None) => self.refuse(Position::START, Complaint::new("the rule is empty").help("a rule needs `steps`")),
+            Ok(Some(root)) => Some(root),
+            Ok(None) => self.refuse(Position::START, Complaint::new(format!("the {kind} is empty")).help(too_short)),
             Err(finding) => {
                 self.findings.push(finding);
                 None
@@ -108,13 +124,14 @@ impl Compiler {
 
     fn rule(&mut self, root: &Node, id: Option<&str>) -> Option<Rule> {
         self.check_keys(root, &grammar::RULE)?;
-        let id = self.rule_id(root, id);
+        let id = self.own_name(root, DocumentKind::Rule, id);
         let description = root.get("description").and_then(|node| self.text(node)).map(str::to_owned);
         let enabled = root.get("enabled").and_then(|node| self.boolean(node)).unwrap_or(true);
         let object = root.get("object").and_then(|node| self.label(node));
         let input = root.get("input").and_then(|node| self.input_schema(node));
         let has_object = root.get("object").is_some();
         let triggers = root.get("triggers").and_then(|node| self.triggers(node, has_object)).unwrap_or_default();
+        let flow = self.seeing(&["execution"], |this| this.flow(root));
         let vars = self.seeing(&["execution"], |this| root.get("vars").and_then(|node| this.starting_vars(node)));
         let supervision = self.supervision(root);
         let (drafts, output) = self.seeing(&["execution", "vars", "steps"], |this| {
@@ -128,23 +145,28 @@ impl Compiler {
             drafts = vec![Draft::supervising("steps".into(), drafts, supervision)];
         }
         let (first, steps) = link::link(drafts, &self.references);
-        Some(Rule { id: id?, description, enabled, object, triggers, input, vars, first, steps, output })
+        Some(Rule { id: id?, description, enabled, object, triggers, flow, input, vars, first, steps, output })
     }
 
-    fn rule_id(&mut self, root: &Node, expected: Option<&str>) -> Option<Name> {
-        let (id, at) = match (root.get("id"), expected) {
+    fn own_name(&mut self, root: &Node, kind: DocumentKind, expected: Option<&str>) -> Option<Name> {
+        let key = kind.naming_key();
+        let (id, at) = match (root.get(key), expected) {
             (Some(node), _) => (self.text(node)?, node.at),
             (None, Some(expected)) => (expected, root.at),
-            (None, None) => return self.refuse(root.at, Complaint::new("a rule needs `id`").help("add `id: NAME`")),
+            (None, None) => {
+                let complaint = Complaint::new(format!("a {kind} needs `{key}`"));
+                return self.refuse(root.at, complaint.help(format!("add `{key}: NAME`")));
+            }
         };
         if let Some(expected) = expected.filter(|expected| *expected != id) {
-            let message = format!("the id is `{}`, but the rule is saved as `{}`", excerpt(id), excerpt(expected));
-            return self.refuse(at, Complaint::new(message).help("make the two the same, or leave `id` out"));
+            let message = format!("the {key} is `{}`, but the {kind} is saved as `{}`", excerpt(id), excerpt(expected));
+            let help = format!("make the two the same, or leave `{key}` out");
+            return self.refuse(at, Complaint::new(message).help(help));
         }
         self.stored_name(id, at)
     }
 
-    /// The name of a rule, a secret or a signal.
+    /// The name of a rule, a source, a secret or a signal.
     fn stored_name(&mut self, name: &str, at: Position) -> Option<Name> {
         if is_valid_name(name) {
             return Some(name.into());

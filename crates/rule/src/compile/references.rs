@@ -132,7 +132,10 @@ impl References {
                 // A graph whose `needs` were refused has no known order.
                 let ancestors = &self.ancestors.get(serial)?[*part];
                 let help = "add the step of the graph that holds it to this one's `needs`";
-                ancestors.binary_search(&other.part).is_err().then_some(("is not among those that this one needs", help))
+                ancestors
+                    .binary_search(&other.part)
+                    .is_err()
+                    .then_some(("is not among those that this one needs", help))
             }
             Some(_) => Some(("is in another branch", "read it after the join, or use a `graph` with `needs`")),
             None => (result.tick > read.tick).then_some((
@@ -159,7 +162,8 @@ impl Compiler {
             let mut names = IndexMap::<_, bool>::new();
             members.reads.into_iter().for_each(|read| *names.entry(Some(read.name)).or_default() |= read.is_guarded);
             names.extend(members.is_whole.then_some((None, true)));
-            let reads = names.into_iter().map(|(name, is_guarded)| Read { root, name, is_guarded, place: place.clone() });
+            let reads =
+                names.into_iter().map(|(name, is_guarded)| Read { root, name, is_guarded, place: place.clone() });
             self.references.reads.extend(reads);
         }
     }

@@ -22,7 +22,10 @@ impl Compiler {
             let part = follow(node, &misfit.path);
             if !matches!(part.content, Content::Refused) {
                 let complaint = Complaint::new(misfit.describe("input"));
-                self.report(part.at, complaint.help("`input` is a JSON Schema, such as `{ type: object, required: [id] }`"));
+                self.report(
+                    part.at,
+                    complaint.help("`input` is a JSON Schema, such as `{ type: object, required: [id] }`"),
+                );
             }
         }
         None
@@ -47,6 +50,11 @@ impl Compiler {
                 (Reason::Missing(key), _) => (with.at, about(key)),
                 (Reason::Unknown(key), _) => {
                     (part.entry(key).map_or(part.at, |entry| entry.at), Some(suggest(key, "inputs", inputs())))
+                }
+                // The description says it better than the pattern.
+                (Reason::Pattern(_), Some(Segment::Key(key))) => {
+                    self.report(part.at, Complaint { message: format!("`with.{key}` is not valid"), help: about(key) });
+                    continue;
                 }
                 (_, Some(Segment::Key(key))) => (part.at, about(key)),
                 _ => (part.at, None),

@@ -100,7 +100,10 @@ impl Compiler {
         for extra in kinds {
             self.references.excuse(&extra.value);
             let complaint = Complaint::new(format!("a step cannot be both `{}` and `{}`", kind.key, extra.key));
-            self.report(extra.at, complaint.help("start each step with its own `-`, and indent what belongs inside one"));
+            self.report(
+                extra.at,
+                complaint.help("start each step with its own `-`, and indent what belongs inside one"),
+            );
         }
         Some(kind)
     }

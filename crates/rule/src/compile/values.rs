@@ -1,31 +1,52 @@
 //! Reads the parts of a rule that may hold expressions.
 
 use super::Compiler;
-use crate::limits::{NAME_BYTES, VALUE_DEPTH};
+use crate::limits::{NAME_BYTES, OBJECT_BYTES, VALUE_DEPTH};
 use crate::problem::{Complaint, Position, excerpt};
 use crate::template::unwrap_expression;
 use crate::yaml::{Content, Entry, Node};
 use crate::{Expression, Name, Template, Value};
 
 impl Compiler {
-    /// An `if` or a `condition`.
-    pub(super) fn test(&mut self, node: &Node) -> Option<Expression> {
+    /// An expression that needs no `${{ }}` around it.
+    fn bare(&mut self, node: &Node) -> Option<Expression> {
         let source = match node.as_scalar() {
             Some(value @ (Value::Text(_) | Value::Bool(_))) => value.to_text(),
             _ => return self.expected(node, "an expression"),
         };
         if source.trim().is_empty() {
-            return self.refuse(node.at, Complaint::new("the expression is empty").help("write one, or remove the key"));
+            return self
+                .refuse(node.at, Complaint::new("the expression is empty").help("write one, or remove the key"));
         }
         let source = unwrap_expression(&source).map_err(|complaint| self.report(node.at, complaint)).ok()?;
         let parsed = Expression::parse(source, &self.visible);
         let expression = parsed.map_err(|complaint| self.report_in(source, node.at, complaint)).ok()?;
         self.admit(&expression, node.at);
+        Some(expression)
+    }
+
+    /// Flow control's `key`, or a source's `type`.
+    pub(super) fn bare_label(&mut self, node: &Node) -> Option<Template> {
+        let expression = self.bare(node)?;
+        let is_constant = expression.as_constant().is_some();
+        let template = Template::whole(expression);
+        match is_constant.then(|| template.render_label(&[], OBJECT_BYTES)) {
+            Some(Err(error)) => self.refuse(node.at, Complaint::new(error.message)),
+            _ => Some(template),
+        }
+    }
+
+    /// An `if` or a `condition`.
+    pub(super) fn test(&mut self, node: &Node) -> Option<Expression> {
+        let expression = self.bare(node)?;
         match expression.as_constant() {
             Some(Value::Bool(_)) | None => Some(expression),
             Some(other) => {
                 let message = format!("expected true or false, but the expression is {}", other.type_name());
-                self.refuse(node.at, Complaint::new(message).help("compare it with something, as in `event.kind == \"a\"`"))
+                self.refuse(
+                    node.at,
+                    Complaint::new(message).help("compare it with something, as in `event.kind == \"a\"`"),
+                )
             }
         }
     }

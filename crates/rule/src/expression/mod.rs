@@ -56,6 +56,11 @@ impl Expression {
         }
     }
 
+    /// The start of the source, for messages.
+    pub fn excerpt(&self) -> &str {
+        &self.excerpt
+    }
+
     /// Anything but a boolean is an error.
     pub fn test(&self, scope: &dyn Scope) -> Result<bool, EvalError> {
         let value = self.evaluate(scope, &mut Budget::default())?;

@@ -1,18 +1,18 @@
 //! The tables as a JSON Schema. It is written in draft 7, which more editors know than any later one.
 
-use super::{KINDS, Key, Keys, NODE, RULE, STEP, Shape};
+use super::{KINDS, Key, Keys, NODE, RULE, SOURCE, STEP, Shape};
 use crate::catalog::{ACTIONS, ActionSpec, name_schema};
 use serde_json::{Map, Value as Json, json};
 
 /// The JSON Schema of a rule file, as text. It checks keys and types, and leaves the rest to the compiler.
 pub fn editor_schema() -> String {
     let mut schema = json!({ "$schema": "http://json-schema.org/draft-07/schema#", "title": "Stepmill rule" });
-    extend(&mut schema, keyed(&RULE));
+    extend(&mut schema, json!({ "if": { "required": ["source"] }, "then": keyed(&SOURCE), "else": keyed(&RULE) }));
     let steps = |name: &str| json!({ "type": "array", "items": definition(name) });
     let shared_keys: Map<_, _> = STEP.iter().map(|key| (key.name.to_owned(), property(key))).collect();
     let any_step = json!({
         "properties": shared_keys,
-        "oneOf": KINDS.iter().map(|kind| json!({ "required": [kind.name] })).collect::<Json>(),
+        "oneOf": each_required(KINDS),
         "allOf": ACTIONS.iter().map(action_input).collect::<Json>(),
     });
     schema["definitions"] =
@@ -24,6 +24,10 @@ fn extend(schema: &mut Json, more: Json) {
     if let (Json::Object(schema), Json::Object(more)) = (schema, more) {
         schema.extend(more);
     }
+}
+
+fn each_required(keys: &[Key]) -> Json {
+    keys.iter().map(|key| json!({ "required": [key.name] })).collect()
 }
 
 fn definition(name: &str) -> Json {
@@ -78,6 +82,7 @@ fn shape(of: &Shape) -> Json {
         Shape::Nodes => json!({ "type": "array", "items": definition("node") }),
         Shape::Branches => json!({ "type": "object", "additionalProperties": definition("steps") }),
         Shape::Keyed(keys) => keyed(keys),
+        Shape::OneOf(keys, kinds) => json!({ "allOf": [keyed(keys)], "oneOf": each_required(kinds) }),
         Shape::ListOf(item) => json!({ "type": "array", "items": shape(item) }),
         Shape::Either(shapes) => json!({ "anyOf": shapes.iter().map(shape).collect::<Json>() }),
     }

@@ -1,11 +1,13 @@
 //! Which keys a rule file may have. The compiler checks against these tables, and editors get them as a JSON Schema.
 
 mod editor_schema;
+mod starting;
 mod tables;
 #[cfg(test)]
 mod tests;
 
 pub use editor_schema::editor_schema;
+pub(crate) use starting::*;
 pub(crate) use tables::*;
 
 /// The keys of one kind of map.
@@ -63,6 +65,8 @@ pub enum Shape {
     /// A map from names to steps.
     Branches,
     Keyed(&'static Keys),
+    /// A map that has exactly one of the listed keys.
+    OneOf(&'static Keys, &'static [Key]),
     ListOf(&'static Shape),
     Either(&'static [Shape]),
 }

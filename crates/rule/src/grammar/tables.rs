@@ -1,7 +1,7 @@
-//! Every key of the rule language.
+//! The keys of a rule and of its steps.
 
 use super::Shape::*;
-use super::{Key, Keys, beside, keys, optional, required};
+use super::{CONCURRENCY, DEBOUNCE, Key, Keys, THROTTLE, TRIGGER, TRIGGER_KINDS, beside, keys, optional, required};
 
 pub const RULE: Keys = Keys {
     owner: "a rule",
@@ -13,34 +13,16 @@ pub const RULE: Keys = Keys {
             optional("object", Scalar, "what an execution is about, such as an order's number"),
             optional("input", Either(&[Map, Boolean]), "a JSON Schema that the event of an API run or a call must fit"),
             optional("vars", Map, "starting values for `vars`"),
-            optional("triggers", ListOf(&Keyed(&TRIGGER)), "what starts the rule; the first that matches wins"),
+            optional("triggers", ListOf(&OneOf(&TRIGGER, TRIGGER_KINDS)), "what starts the rule; the first match wins"),
+            optional("debounce", Keyed(&DEBOUNCE), "runs only the last event of a burst"),
+            optional("throttle", Keyed(&THROTTLE), "delays executions, to keep to a rate"),
+            optional("concurrency", Keyed(&CONCURRENCY), "limits how many executions run at a time"),
             required("steps", Steps, "the list of steps to take"),
             optional("output", Any, "the execution's output, evaluated after the last step"),
         ],
         SUPERVISION,
     ],
-    unsupported: &["debounce", "throttle", "concurrency", "connector", "connection", "source"],
-};
-
-pub const TRIGGER: Keys = Keys {
-    owner: "a trigger",
-    groups: &[&[
-        required("webhook", Keyed(&WEBHOOK), "how the sender of a webhook proves itself"),
-        optional("if", Test, "the trigger matches only if this is true"),
-        optional("object", Scalar, "replaces the rule's `object`"),
-        optional("id", Scalar, "the event id; one event id starts one execution"),
-        optional("signal", Name, "sends the event to the object's executions as this signal, and starts nothing"),
-    ]],
-    unsupported: &["event", "kafka", "schedule"],
-};
-
-pub const WEBHOOK: Keys = Keys {
-    owner: "a webhook",
-    groups: &[&[
-        required("verify", Word(&["github", "token", "none"]), "github, token, or none to let anybody start the rule"),
-        optional("secret", Name, "the name of a stored secret"),
-    ]],
-    unsupported: &["header", "prefix"],
+    unsupported: &["connector", "connection", "source"],
 };
 
 /// A step has exactly one of these.

@@ -76,6 +76,10 @@ impl Template {
         Template(Shape::Constant(value))
     }
 
+    pub(crate) fn whole(expression: Expression) -> Template {
+        Template(Shape::Whole(expression))
+    }
+
     /// Each complaint comes with the part of the text that it is about.
     pub(crate) fn parse<'t>(text: &'t str, visible: Visible<'_>) -> Result<Template, Vec<(&'t str, Complaint)>> {
         if !text.contains(OPENER) {

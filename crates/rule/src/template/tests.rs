@@ -12,7 +12,7 @@ fn text(source: &str) -> Template {
 
 /// From YAML, through the `json` of a request.
 fn structure(yaml: &str) -> Template {
-    let source = format!("steps: [{{action: http.request, with: {{url: u, json: {yaml}}}}}]");
+    let source = format!("steps: [{{action: http.request, with: {{url: 'http://h', json: {yaml}}}}}]");
     let StepKind::Action(action) = compile(&source, Some("r")).unwrap().steps.remove(0).kind else { panic!() };
     action.input
 }

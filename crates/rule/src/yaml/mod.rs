@@ -7,7 +7,7 @@ mod syntax_error;
 #[cfg(test)]
 mod tests;
 
-pub use documents::{Document, normalise, split_documents};
+pub use documents::{Document, DocumentKind, normalise, split_documents};
 pub(crate) use reader::read;
 
 use crate::Value;

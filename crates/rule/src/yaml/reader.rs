@@ -16,7 +16,15 @@ const DEPTH: usize = 4 * STEP_NESTING + VALUE_DEPTH;
 pub(crate) fn read(source: &str, findings: &mut Vec<Finding>) -> Result<Option<Node>, Finding> {
     let options = granit_parser::options! { emit_comments: false };
     let parser = Parser::new_from_str_with_options(source, options);
-    let mut reader = Reader { source, parser, findings, anchors: HashMap::new(), expanded_bytes: 0, deepest: 0, latest: Position::START };
+    let mut reader = Reader {
+        source,
+        parser,
+        findings,
+        anchors: HashMap::new(),
+        expanded_bytes: 0,
+        deepest: 0,
+        latest: Position::START,
+    };
     let mut root = None;
     loop {
         match reader.next()? {
@@ -24,7 +32,9 @@ pub(crate) fn read(source: &str, findings: &mut Vec<Finding>) -> Result<Option<N
             // The empty document after a closing `---`.
             (Event::Scalar { tag: None, .. }, span) if span.is_empty() => {}
             (event, span) if event.is_node() && root.is_some() => {
-                return Err(Complaint::new("expected one document, found a second").help("save each rule by itself").at(span.into()));
+                return Err(Complaint::new("expected one document, found a second")
+                    .help("save each rule by itself")
+                    .at(span.into()));
             }
             (event, span) if event.is_node() => root = Some(reader.node(event, span, 1, Role::Value)?),
             _ => {}
@@ -173,7 +183,11 @@ impl<'a> Reader<'a> {
             let value = self.node(event, span, depth + 1, Role::Value)?;
             match key {
                 Some(key) if seen.insert(key.clone()) => entries.push(Entry { key, at, value }),
-                Some(key) => self.findings.push(Complaint::new(format!("duplicate key `{}`", excerpt(&key))).help("remove one, or start a new item with `-`").at(at)),
+                Some(key) => self.findings.push(
+                    Complaint::new(format!("duplicate key `{}`", excerpt(&key)))
+                        .help("remove one, or start a new item with `-`")
+                        .at(at),
+                ),
                 None => {}
             }
         }

@@ -5,8 +5,19 @@ use crate::template::OPENER;
 use granit_parser::{Parser, ScanError};
 
 pub(super) fn explain(error: &ScanError, source: &str) -> Finding {
-    let help = source.lines().nth(error.marker().line().saturating_sub(1)).and_then(quoting_help);
+    let line = source.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
+    let help = spacing_help(line, source).or_else(|| quoting_help(line));
     Complaint { message: format!("not valid YAML: {}", error.info()), help }.at(error.marker().into())
+}
+
+/// These cannot be seen. A no-break space, as text copied from a page has, often fails only on a later line.
+fn spacing_help(line: &str, source: &str) -> Option<String> {
+    if line.trim_start_matches(' ').starts_with('\t') {
+        return Some("indent with spaces, not tabs".to_owned());
+    }
+    let is_pasted = |line: &str| line.contains(":\u{a0}") || line.trim_start_matches([' ', '-']).starts_with('\u{a0}');
+    let place = source.lines().position(is_pasted)?;
+    Some(format!("line {} has a no-break space where YAML needs a plain one", place + 1))
 }
 
 fn quoting_help(line: &str) -> Option<String> {

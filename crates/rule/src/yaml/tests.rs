@@ -40,6 +40,8 @@ fn what_yaml_would_change_is_refused_with_its_place() {
         ("  a: ${{ true ? 1 : 2 }}", 3, 19, "in quotes: '${{ true ? 1 : 2 }}'"),
         ("  a: \"x\" == event", 3, 10, "in quotes"),
         ("  - ${{ true ? 1 : 2 }}", 3, 5, "in quotes"),
+        ("  a:\u{a0}1\n  b: 2", 4, 4, "line 3 has a no-break space"),
+        ("  a: 1\r  a: 2", 4, 3, "duplicate key `a`"),
         ("  a: 1\n---\nid: b", 5, 1, "one document"),
     ] {
         let problems = output(yaml).expect_err(yaml);
@@ -75,11 +77,11 @@ fn aliases_and_nesting_are_bounded() {
 #[test]
 fn a_file_is_split_at_its_markers() {
     let file = "\u{feff}%YAML 1.2\r\n---\r\nid: a\r\ntext: |\r\n  ---\r\n---\r\n# nothing\r\n--- # next\r\nsteps: []\r\n...\r\n--- {id: c}\r\n---";
-    let documents = split_documents(file).unwrap();
-    let found: Vec<_> = documents.iter().map(|d| (d.first_line, d.source.as_str(), d.rule_id.as_deref())).collect();
+    let documents = split_documents(file);
+    let found: Vec<_> = documents.iter().map(|d| (d.first_line, d.source.as_str(), d.name.as_deref())).collect();
     assert_eq!(
         found,
         [(3, "id: a\ntext: |\n  ---\n", Some("a")), (9, "steps: []\n", None), (11, "--- {id: c}\n", Some("c"))]
     );
-    assert_eq!(split_documents("id: a\n---\nid: b\nx: y: z\n").unwrap_err().0[0].line, 4);
+    assert_eq!(split_documents("id: a\n---\nid: b\nx: y: z\n")[1].problems(None)[0].line, 4);
 }

@@ -1,3 +1,8 @@
+mod control;
+mod references;
+mod schemas;
+mod starting;
+
 use crate::limits::{RULE_BYTES, STEP_NESTING};
 use crate::*;
 use std::time::Duration;
@@ -7,7 +12,7 @@ fn problems(source: &str) -> Vec<String> {
 }
 
 fn action(keys: &str) -> Action {
-    let source = format!("steps: [{{action: http.request, with: {{url: u}}, {keys}}}]");
+    let source = format!("steps: [{{action: http.request, with: {{url: 'http://h'}}, {keys}}}]");
     let StepKind::Action(action) = compile(&source, Some("r")).unwrap().steps.remove(0).kind else { panic!() };
     action
 }
@@ -17,7 +22,11 @@ fn outline(step: &Step) -> String {
         StepKind::Condition { otherwise, .. } => vec![*otherwise],
         StepKind::Group { first } | StepKind::ForEach(ForEach { first, .. }) => vec![*first],
         StepKind::Switch { cases, otherwise } => cases.iter().map(|case| case.first).chain([*otherwise]).collect(),
-        StepKind::Parallel(branches) => branches.iter().map(|branch| branch.first).collect(),
+        StepKind::Parallel(branches) | StepKind::Race(branches) => branches.iter().map(|branch| branch.first).collect(),
+        StepKind::While { first, .. } => vec![*first],
+        StepKind::Graph(nodes) => nodes.iter().map(|node| node.first).collect(),
+        StepKind::Try { body, catch, finally } => [Some(*body), *catch, *finally].into_iter().flatten().collect(),
+        StepKind::Supervised { first, otherwise, .. } => vec![*first, *otherwise],
         _ => Vec::new(),
     };
     let marks = [
@@ -27,7 +36,8 @@ fn outline(step: &Step) -> String {
         (step.output.is_some(), " output"),
     ];
     let marks: String = marks.iter().filter(|(present, _)| *present).map(|(_, mark)| *mark).collect();
-    format!("{}{marks} {inner:?} {:?}", step.path, step.next).replace("Step", "")
+    let undo = step.undo.as_ref().map(|undo| format!(" undo {:?}", undo.first)).unwrap_or_default();
+    format!("{}{marks}{undo} {inner:?} {:?}", step.path, step.next).replace("Step", "")
 }
 
 /// Stored executions depend on these numbers. A change here needs a new rule format.
@@ -108,9 +118,6 @@ triggers:
   - {webhook: {verify: token, secret: B}, object: 7}
   - webhook: {verify: none}";
     let rule = compile(source, Some("r")).unwrap();
-    let schemes: Vec<_> =
-        rule.triggers.iter().map(|Trigger { source: TriggerSource::Webhook(verify), .. }| verify).collect();
-    assert_eq!(schemes, [&Verify::Github { secret: "A".into() }, &Verify::Token { secret: "B".into() }, &Verify::None]);
     let scope = [("event", Value::Int(1))];
     assert_eq!(rule.triggers[0].guard.as_ref().unwrap().test(&scope), Ok(true));
     assert_eq!(rule.triggers[0].event_id.as_ref().unwrap().render_label(&scope, 9).unwrap(), "e1");
@@ -124,7 +131,7 @@ fn all_problems_come_at_once_in_the_order_of_the_file() {
     assert_eq!(
         problems(source),
         [
-            "line 1, column 9: unknown variable `evnt`, in `evnt` (did you mean `event`?)",
+            "line 1, column 13: unknown variable `evnt`, in `evnt` (did you mean `event`?)",
             "line 3, column 5: unknown key `slep` in a step (did you mean `sleep`?)",
             "line 4, column 9: `A` is not a valid step id (use up to 128 of a-z, 0-9 and `_`, not starting with a digit)",
             "line 5, column 12: `soon` is not a duration such as 250ms, 30s, 10m, 1h30m or 2d",
@@ -132,7 +139,25 @@ fn all_problems_come_at_once_in_the_order_of_the_file() {
         ]
     );
     let many = problems(&format!("steps:\n{}", "  - sleep: soon\n".repeat(150)));
-    assert_eq!(many.last().unwrap(), "line 102, column 12: 50 more problems from here on");
+    assert_eq!(many.last().unwrap(), "line 102, column 12: more problems from here on");
+}
+
+#[test]
+fn a_problem_underlines_the_word_at_fault() {
+    let long = format!("{{steps: [], description: {}, output: '${{{{ evnt }}}}', id: r}}", "é".repeat(5000));
+    for (source, line, word) in [
+        ("steps: []\ncolour: red", 2, "colour"),
+        ("\u{feff}steps:\r\n  - sleep: bientôt # é\r\n", 2, "bientôt"),
+        ("steps: []\noutput: |\n  né\n  é ${{ event }} ${{ 1 + evnt }}\n", 4, "evnt"),
+        ("steps: [{id: ab, set: {}}]\noutput: ac ${{ steps.ab + steps.ac }}", 2, "ac"),
+        (&long, 1, "evnt"),
+    ] {
+        let problem = compile(source, Some("r")).unwrap_err().0.remove(0);
+        let underlined = problem.excerpt.chars().skip(problem.column - problem.excerpt_column);
+        let underlined: String = underlined.take(problem.end_column - problem.column).collect();
+        assert_eq!((problem.line, underlined.as_str()), (line, word));
+        assert!(problem.excerpt.len() < 1000);
+    }
 }
 
 fn assert_one_problem(source: &str, expected: &str) {
@@ -143,12 +168,11 @@ fn assert_one_problem(source: &str, expected: &str) {
 #[test]
 fn a_bad_step_gets_one_clear_problem() {
     for (steps, expected) in [
-        ("{}", "a step needs one of"),
+        ("{}", "the step does nothing"),
         ("sleep", "expected a map for a step"),
         ("{set: {}, sleep: 1s}", "cannot be both"),
-        ("{wait: {signal: s}}", "`wait` is not supported"),
-        ("{set: {}, undo: []}", "`undo` is not supported"),
-        ("{steps: [], timeout: 1s}", "`timeout` is not supported on a `steps` step"),
+        ("{set: {}, fail_if: x}", "`fail_if` is not supported"),
+        ("{set: {}, with: {}}", "`with` needs `action` beside it"),
         ("{steps: }", "an empty list is `[]`"),
         ("{set: {}, if: }", "expected an expression, found nothing"),
         ("{set: {}, if: '\"yes\"'}", "expected true or false"),
@@ -172,15 +196,21 @@ fn a_bad_step_gets_one_clear_problem() {
         ("{for_each: {in: [], as: event}}", "would hide"),
         ("{for_each: {in: [], concurrency: 0}}", "from 1 to"),
         ("{for_each: {in: [], concurrency: '${{ 2 }}'}}", "an expression cannot stand here"),
-        ("{action: slack.post}", "`slack.post` is not supported"),
+        (
+            "{action: slack.post}",
+            "unknown action `slack.post` (the actions are http.request, stepmill.signal, stepmill.emit)",
+        ),
         ("{action: http.request}", "needs `with`"),
         ("{action: http.request, with: {method: GET}}", "needs `url`"),
-        ("{action: http.request, with: {url: u, header: {}}}", "did you mean `headers`?"),
-        ("{action: http.request, with: {url: u, json: 1, body: b}}", "only one of"),
-        ("{action: http.request, with: {url: u}, output: '${{ secrets.A }}'}", "only inside"),
-        ("{action: http.request, with: {url: u}, timeout: 0s}", "longer than zero"),
-        ("{action: http.request, with: {url: u}, once: yes}", "expected true or false"),
-        ("{action: http.request, with: {url: u}, retry: {backoff: 2s, max_backoff: 1s}}", "longer than `max_backoff`"),
+        ("{action: http.request, with: {url: 'http://h', header: {}}}", "did you mean `headers`?"),
+        ("{action: http.request, with: {url: 'http://h', json: 1, body: b}}", "only one of"),
+        ("{action: http.request, with: {url: 'http://h'}, output: '${{ secrets.A }}'}", "only inside"),
+        ("{action: http.request, with: {url: 'http://h'}, timeout: 0s}", "longer than zero"),
+        ("{action: http.request, with: {url: 'http://h'}, once: yes}", "expected true or false"),
+        (
+            "{action: http.request, with: {url: 'http://h'}, retry: {backoff: 2s, max_backoff: 1s}}",
+            "longer than `max_backoff`",
+        ),
     ] {
         assert_one_problem(&format!("steps: [{steps}]"), expected);
     }
@@ -190,14 +220,13 @@ fn a_bad_step_gets_one_clear_problem() {
 fn a_bad_top_level_gets_one_clear_problem() {
     for (keys, expected) in [
         ("id: other", "saved as `r`"),
-        ("input: {}", "`input` is not supported"),
+        ("triggers: [{webhook: {verify: none}, signal: s}]", "a signal needs an `object`"),
+        ("triggers: [{webhook: {verify: none}, object: o, signal: a b}]", "not a valid name"),
         ("object: ${{ vars.a }}", "`vars` is not available here"),
         ("object: [1]", "expected text"),
         ("vars: {a: '${{ steps.a }}'}", "`steps` is not available here"),
-        ("triggers: [{schedule: {cron: x}}]", "`schedule` is not supported"),
         ("triggers: [{webhook: }]", "needs `verify`"),
         ("triggers: [{webhook: {secret: A}}]", "needs `verify`"),
-        ("triggers: [{webhook: {verify: stripe, secret: A}}]", "`verify: stripe` is not supported"),
         ("triggers: [{webhook: {verify: github}}]", "needs `secret`"),
         ("triggers: [{webhook: {verify: none, secret: A}}]", "checks no secret"),
         ("triggers: [{webhook: {verify: token, secret: '${{ secrets.A }}'}}]", "not an expression"),
@@ -237,10 +266,10 @@ fn the_deepest_rule_fits_the_stack_of_a_thread() {
     let nested = |levels: usize| {
         let expression = format!("'${{{{ {}1{} }}}}'", "[".repeat(60), "]".repeat(60));
         let step = format!("{{set: {{a: {}{expression}{}}}}}", "[".repeat(60), "]".repeat(60));
-        format!("steps: [{}{step}{}]", "{switch: [{steps: [".repeat(levels), "]}]}".repeat(levels))
+        format!("steps: [{}{step}{}]", "{retry: {}, switch: [{steps: [".repeat(levels), "]}]}".repeat(levels))
     };
     let thread = std::thread::Builder::new().stack_size(2 << 20).spawn(move || {
-        assert_eq!(compile(&nested(STEP_NESTING), Some("r")).unwrap().steps.len(), STEP_NESTING + 1);
+        assert_eq!(compile(&nested(STEP_NESTING), Some("r")).unwrap().steps.len(), 2 * STEP_NESTING + 1);
         assert_one_problem(&nested(STEP_NESTING + 1), "limit of 32 levels");
     });
     thread.unwrap().join().unwrap();
