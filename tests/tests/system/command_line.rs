@@ -1,5 +1,6 @@
 //! The client commands, and the examples as the README runs them.
 
+use crate::SLEEPER;
 use crate::harness::{Backend, Deployment, Server, on_both_backends, project_file, stepmill, wait_until};
 use serde_json::{Value, json};
 use std::process::Command;
@@ -8,6 +9,8 @@ on_both_backends!(
     apply_takes_several_documents_however_the_file_was_saved,
     apply_names_the_line_in_the_file,
     run_waits_and_executions_finds_what_it_started,
+    run_follows_and_show_draws_the_history,
+    executions_are_signalled_killed_resumed_and_restarted,
     the_example_runs_from_the_rules_folder,
 );
 
@@ -86,9 +89,71 @@ fn run_waits_and_executions_finds_what_it_started(backend: Backend) {
     wait_until("both are listed", || tenant.list("").len() == 2);
     let (listing, _) = exits_with(0, tenant.command(&["executions"]));
     assert!(listing.contains(id) && listing.contains("FAILED"), "{listing}");
-    let (listing, _) = exits_with(0, tenant.command(&["executions", "list", "--state", "FAILED"]));
-    assert!(!listing.contains(id) && listing.contains("refuse"), "{listing}");
+    for arguments in [["executions", "list", "--state", "FAILED"], ["executions", "--rule", "refuse", "list"]] {
+        let (listing, _) = exits_with(0, tenant.command(&arguments));
+        assert!(!listing.contains(id) && listing.contains("refuse"), "{listing}");
+    }
     assert_eq!(json_from(tenant.command(&["executions", "get", id]))["output"], greeted["output"]);
+}
+
+fn run_follows_and_show_draws_the_history(backend: Backend) {
+    let tenant = backend.tenant();
+    let rule = "
+steps:
+  - id: each
+    for_each:
+      in: ${{ event }}
+      steps:
+        - { id: note, set: { n: 1 } }
+  - id: both
+    parallel:
+      left:
+        - { id: nap, sleep: 1500ms }
+      right:
+        - try: [{ id: trip, fail: a stone }]
+          catch: [{ id: mend, set: { mended: true } }]
+";
+    tenant.put_rule("job", rule);
+    let event = json!(vec![0; 1200]).to_string();
+
+    let (printed, followed) = exits_with(0, tenant.command(&["run", "job", "--data", &event, "--follow", "--json"]));
+
+    let id = serde_json::from_str::<Value>(&printed).unwrap()["id"].take();
+    for line in ["✓ note [0] (set", "✓ each (for_each", "✗ trip (fail", "… nap: waits for sleep until", "✓ both"]
+    {
+        assert_eq!(followed.matches(line).count(), 1, "{line} in {followed}");
+    }
+    assert!(followed.lines().count() < 200, "{followed}");
+    let (shown, _) = exits_with(0, tenant.command(&["executions", "show", id.as_str().unwrap()]));
+    for line in
+        ["\n✓ each ", "\n├─ ⋮ 1196 more passes", "\n└─ pass 1199", "\n│  └─ ✓ nap ", "─ catch ", "a stone (fail)"]
+    {
+        assert_eq!(shown.matches(line).count(), 1, "{line} in {shown}");
+    }
+}
+
+fn executions_are_signalled_killed_resumed_and_restarted(backend: Backend) {
+    let tenant = backend.tenant();
+    tenant.put_rule("sleeper", SLEEPER);
+    tenant.put_rule("ask", "steps:\n  - { id: answer, wait: { signal: go } }\noutput: ${{ steps.answer.data }}\n");
+    let executions = |arguments: &[&str]| tenant.command(&[&["executions"], arguments].concat());
+    let asking = tenant.start("ask", json!({}));
+    let ids = [(); 3].map(|()| tenant.start("sleeper", json!({})));
+    wait_until("all are listed", || tenant.list("").len() == 4);
+
+    assert!(exits_with(0, executions(&["show", &asking])).0.contains("waits for signal go"));
+    exits_with(0, executions(&["signal", &asking, "go", "--data", "[7]"]));
+    assert_eq!(tenant.output(&asking), json!([7]));
+
+    assert!(exits_with(1, executions(&["kill"])).1.contains("--rule"));
+    assert!(exits_with(1, executions(&["kill", &ids[0], "--rule", "ask"])).1.contains("not both"));
+    assert_eq!(json_from(executions(&["kill", "--rule", "sleeper", "--limit", "1"]))["accepted"], 1);
+    assert_eq!(exits_with(0, executions(&["--rule", "sleeper", "kill", "--force"])).0, "kill: 2 accepted, 0 refused\n");
+    let (printed, complaint) = exits_with(1, executions(&["resume", &asking, &ids[0]]));
+    assert!(printed.contains(&ids[0]) && complaint.contains(&asking), "{printed}{complaint}");
+    assert_eq!(tenant.execution(&ids[0])["state"], "PROCESSING");
+    let restarted = json_from(executions(&["restart", &ids[1]]));
+    assert_eq!(tenant.waiting(restarted["execution"].as_str().unwrap())["rule"], "sleeper");
 }
 
 fn the_example_runs_from_the_rules_folder(backend: Backend) {

@@ -10,6 +10,7 @@ on_both_backends!(
     a_run_that_is_waited_for_gives_the_execution,
     a_wait_that_runs_out_leaves_the_execution_running,
     an_idempotency_key_starts_one_execution,
+    a_run_is_held_against_the_rules_input,
     a_location_just_given_never_answers_404,
     an_unknown_id_answers_404,
     a_failure_names_its_step_and_cause,
@@ -66,6 +67,20 @@ fn an_idempotency_key_starts_one_execution(backend: Backend) {
     let other = run("order-8", "other").reply().started();
     wait_until("both are listed", || tenant.list("rule=echo") == [&*other, &*ids[0]]);
     assert_eq!(tenant.output(&ids[0]), "first");
+}
+
+fn a_run_is_held_against_the_rules_input(backend: Backend) {
+    let tenant = backend.tenant();
+    let input = "input: { properties: { sizes: { items: { type: integer } } } }";
+    tenant.put_rule("echo", ECHO);
+    let (good, bad) = (json!({ "sizes": [1] }), json!({ "sizes": [1, "two"] }));
+    let earlier = tenant.run("echo", bad.clone())["id"].take();
+    tenant.put_rule("echo", &format!("{input}{ECHO}"));
+
+    tenant.run_request("echo", bad.clone()).reply().refused(422, "sizes[1]");
+    tenant.order(earlier.as_str().unwrap(), "restart").reply().refused(422, "sizes[1]");
+    assert_eq!(tenant.run("echo", good.clone())["output"], good);
+    assert_eq!(tenant.output(&tenant.hook("echo").json(&bad).reply().started()), bad);
 }
 
 fn a_location_just_given_never_answers_404(backend: Backend) {

@@ -17,7 +17,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The most that the server gives in a page.
-const PAGE_ITEMS: usize = 1000;
+pub const PAGE_ITEMS: usize = 1000;
 
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]

@@ -1,6 +1,7 @@
 //! The commands that talk to a server.
 
 mod api;
+mod data;
 mod executions;
 mod output;
 mod rules;
@@ -18,7 +19,7 @@ pub enum Command {
     Apply(Connected<rules::Apply>),
     /// Start an execution of a rule
     Run(Connected<run::Run>),
-    /// List, inspect and kill executions
+    /// List, inspect, signal, kill, resume and restart executions
     Executions(Connected<executions::Executions>),
     /// List, show and delete rules
     Rules(Connected<Group<rules::Command>>),

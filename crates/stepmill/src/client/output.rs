@@ -44,9 +44,13 @@ pub fn table(page: &Value, fields: &[&str]) -> String {
 }
 
 fn cell(value: &Value) -> String {
-    const WIDEST: usize = 80;
+    brief(value, 80)
+}
+
+/// Like [`text`], cut off after so many characters.
+pub fn brief(value: &Value, widest: usize) -> String {
     let text = text(value);
-    match text.char_indices().nth(WIDEST) {
+    match text.char_indices().nth(widest) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text,
     }

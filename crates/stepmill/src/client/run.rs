@@ -1,12 +1,10 @@
 use super::api::{Api, WAIT};
-use super::executions;
 use super::output::{Output, text};
-use crate::text_file;
+use super::{data, executions};
 use anyhow::Context;
 use clap::Args;
 use reqwest::Method;
-use reqwest::header::CONTENT_TYPE;
-use std::path::Path;
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 #[derive(Args)]
@@ -24,34 +22,30 @@ pub struct Run {
     /// Wait for the end and print the result; exit with 1 unless it is COMPLETED
     #[arg(long)]
     wait: bool,
+    /// Like --wait, and print each step to standard error as it ends [default: with --wait, on a terminal]
+    #[arg(long)]
+    follow: bool,
 }
 
 impl Run {
     pub async fn perform(self, api: &Api, output: Output) -> anyhow::Result<ExitCode> {
-        let query = [("object", self.object.as_deref()), ("wait", self.wait.then_some(WAIT))];
+        let follows = self.follow || self.wait && std::io::stderr().is_terminal();
+        let query = [("object", self.object.as_deref()), ("wait", (self.wait && !follows).then_some(WAIT))];
         let mut request = api.request(Method::POST, &["rules", &self.rule, "runs"]).query(&query);
         if let Some(id) = &self.id {
             request = request.header("Idempotency-Key", id);
         }
-        let answer = api.send(request.header(CONTENT_TYPE, "application/json").body(self.event()?)).await?;
-        if !self.wait {
+        let answer = api.send(data::attach(request, self.data.as_deref())?).await?;
+        if !self.wait && !follows {
             output.print(&answer, |answer| text(&answer["execution"]))?;
             return Ok(ExitCode::SUCCESS);
         }
         let execution = match answer["execution"].as_str() {
+            Some(id) if follows => executions::follow(api, id).await.with_context(|| format!("following {id}"))?,
             Some(id) => executions::wait_for_end(api, id).await.with_context(|| format!("waiting for {id}"))?,
             None => answer,
         };
         output.print(&execution, executions::describe)?;
         Ok(if execution["state"] == "COMPLETED" { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-    }
-
-    fn event(&self) -> anyhow::Result<String> {
-        let data = self.data.as_deref().unwrap_or_default();
-        match data.strip_prefix('@') {
-            Some("-") => std::io::read_to_string(std::io::stdin()).context("cannot read the event from standard input"),
-            Some(file) => text_file::read(Path::new(file)),
-            None => Ok(data.to_owned()),
-        }
     }
 }

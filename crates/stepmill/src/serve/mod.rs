@@ -2,22 +2,22 @@
 
 mod backend;
 mod options;
+mod rules_folder;
 
 pub use options::{Options, parse_http_url};
 
-use crate::rule_files::{self, CONCURRENT_SAVES, RuleSource};
 use anyhow::Context;
 use backend::Backend;
-use futures_util::{StreamExt, TryStreamExt, stream};
 use options::Role;
+use rules_folder::RulesFolder;
 use std::io::IsTerminal;
 use std::sync::Arc;
 use stepmill_actions::Actions;
-use stepmill_core::RuleKey;
-use stepmill_definitions::Definitions;
+use stepmill_definitions::{Definitions, LinkSigner};
 use stepmill_engine::Engine;
-use stepmill_gateway::{DEFAULT_TENANT, Gateway, Health};
+use stepmill_gateway::{Gateway, Health};
 use stepmill_ports::{Clock, SystemClock};
+use stepmill_triggers::Router;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
@@ -37,16 +37,27 @@ pub fn run(options: Options) -> anyhow::Result<()> {
 
 async fn serve(options: Options) -> anyhow::Result<()> {
     // What can fail without a server comes first, so that it fails at once.
-    let rules = rule_files::load(options.rules.as_slice())?;
+    let rules_folder = options.rules.clone().map(RulesFolder::read).transpose()?;
     let listener = stepmill_gateway::listen(&options.listen).await;
     let listener = listener.with_context(|| format!("cannot listen on {}", options.listen))?;
     let listening_url = format!("http://{}", listener.local_addr()?);
+    let public_url = options.public_url.clone().map_or(listening_url.clone(), String::from);
+    if options.role == Role::Engine && options.public_url.is_none() {
+        tracing::warn!(
+            "without --public-url, callback.url and signal_url lead to this engine: give a gateway's address"
+        );
+    }
 
     let Backend { log, store, sharing, admin_key, master_key } = backend::open(&options).await?;
     let clock: Arc<dyn Clock> = Arc::new(SystemClock);
+    let signer = Arc::new(LinkSigner::new(master_key.clone(), &public_url));
     let definitions = Definitions::new(store.clone(), clock.clone(), master_key, sharing);
     definitions.check_master_key().await?;
-    apply(&definitions, rules).await?;
+    let router = Router::new(log.clone(), store.clone(), clock.clone(), definitions.clone(), options.retention);
+    if let Some(mut folder) = rules_folder {
+        folder.apply(&router).await?;
+        tokio::spawn(folder.watch(router.clone()));
+    }
 
     let stopping = stop_on_signal()?;
     let engine = if options.role == Role::Gateway {
@@ -57,7 +68,9 @@ async fn serve(options: Options) -> anyhow::Result<()> {
             store: store.clone(),
             clock: clock.clone(),
             definitions: definitions.clone(),
+            router: router.clone(),
             caller: Arc::new(Actions::new(options.allow_egress)?),
+            signer: signer.clone(),
         };
         let settings = stepmill_engine::Settings { steps_ahead: options.steps_ahead, retention: options.retention };
         Some(Engine::start(parts, settings)?)
@@ -67,9 +80,8 @@ async fn serve(options: Options) -> anyhow::Result<()> {
     let check_engine = Box::new(move || readiness.as_ref().map_or(Ok(()), |readiness| readiness.check()));
     let health = Health { log: log.clone(), store: store.clone(), check_engine };
     let gateway = (options.role != Role::Engine).then(|| {
-        let public_url = options.public_url.map_or(listening_url.clone(), String::from);
         let settings = stepmill_gateway::Settings { admin_key, public_url };
-        Gateway::new(stepmill_gateway::Parts { log, store, clock, definitions }, settings, stopping.clone())
+        Gateway::new(stepmill_gateway::Parts { log, store, clock, definitions, router, signer }, settings, stopping.clone())
     });
     tracing::info!("listening on {listening_url}");
     tokio::spawn(stepmill_gateway::serve(listener, stepmill_gateway::router(health, gateway), stopping)).await?;
@@ -79,16 +91,6 @@ async fn serve(options: Options) -> anyhow::Result<()> {
     }
     tracing::info!("stopped");
     Ok(())
-}
-
-async fn apply(definitions: &Definitions, rules: Vec<RuleSource>) -> anyhow::Result<()> {
-    let save = async |rule: RuleSource| {
-        let saved = definitions.put_rule(&RuleKey::new(DEFAULT_TENANT, &rule.id), &rule.source).await;
-        let saved = saved.with_context(|| format!("{}: cannot apply the rule", rule.place))?;
-        tracing::info!(rule = rule.id, version = saved.version, changed = saved.changed, "applied");
-        Ok(())
-    };
-    stream::iter(rules).map(save).buffer_unordered(CONCURRENT_SAVES).try_collect().await
 }
 
 /// The first signal asks for an orderly stop. A second ends the process, which loses nothing that was acknowledged.

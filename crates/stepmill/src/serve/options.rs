@@ -26,19 +26,22 @@ pub struct Options {
     /// A cluster's topic prefix, consumer group and keyspace
     #[arg(long, value_name = "NAME", default_value = "stepmill")]
     pub namespace: String,
+    /// A cluster's schema registry, for Avro in Confluent's framing. Prefer the variable if it holds user:password@
+    #[arg(long, value_name = "URL")]
+    pub schema_registry: Option<String>,
     /// What this process does in a cluster
     #[arg(long, value_enum, default_value_t = Role::All)]
     pub role: Role,
     /// The number of shards, which the first start fixes [default: 4 embedded, 16 in a cluster]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1024))]
     pub shards: Option<u32>,
-    /// A folder of rules to apply to the tenant `default` at the start
+    /// A folder of rules to apply to the tenant `default`, at the start and whenever they change
     #[arg(long, value_name = "DIR")]
     pub rules: Option<PathBuf>,
     /// A private network or address that actions may call; may be repeated
     #[arg(long, value_name = "CIDR", value_delimiter = ',', value_parser = parse_network)]
     pub allow_egress: Vec<IpNet>,
-    /// Where clients reach this server [default: the listening address]
+    /// Where clients, workers and people who follow links reach a gateway [default: the listening address]
     #[arg(long, value_name = "URL", value_parser = parse_http_url)]
     pub public_url: Option<Url>,
     /// How long an execution is kept after its end
@@ -50,7 +53,7 @@ pub struct Options {
     /// The API's key. Prefer the variable, because other users can see a flag
     #[arg(long, value_name = "KEY")]
     pub admin_key: Option<String>,
-    /// 64 hex digits that encrypt secrets. Prefer the variable, because other users can see a flag
+    /// 64 hex digits that encrypt secrets and sign links. Prefer the variable, because other users can see a flag
     #[arg(long, value_name = "KEY")]
     pub master_key: Option<String>,
     /// What to log: error, warn, info or debug, or a filter such as `info,stepmill_engine=debug`

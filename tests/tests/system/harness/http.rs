@@ -2,7 +2,7 @@
 
 use super::{PATIENCE, RUNTIME};
 use reqwest::header::HeaderMap;
-use reqwest::{Client, RequestBuilder};
+use reqwest::{Client, Method, RequestBuilder};
 use serde_json::Value;
 use std::sync::LazyLock;
 
@@ -12,6 +12,11 @@ pub(super) static CLIENT: LazyLock<Client> = LazyLock::new(|| {
     let _ = rustls::crypto::ring::default_provider().install_default();
     Client::builder().no_proxy().timeout(PATIENCE).build().unwrap()
 });
+
+/// A request, with no key, for a URL that a server gave out.
+pub fn link(method: Method, url: &str) -> RequestBuilder {
+    CLIENT.request(method, url)
+}
 
 pub trait Exchange: Sized {
     fn try_reply(self) -> reqwest::Result<Reply>;

@@ -73,7 +73,12 @@ impl Tenant {
 
     #[track_caller]
     pub fn kill(&self, id: &str) -> Reply {
-        self.request(Method::POST, &format!("/v1/executions/{id}/kill")).reply()
+        self.order(id, "kill").reply()
+    }
+
+    /// Such as `resume` or `signals/approved`.
+    pub fn order(&self, id: &str, order: &str) -> RequestBuilder {
+        self.request(Method::POST, &format!("/v1/executions/{id}/{order}"))
     }
 
     #[track_caller]
