@@ -44,6 +44,6 @@ fn check(world: &World, expectation: &Expectation, refusal: Option<String>) -> R
         let help = "`send` an event that a trigger's `if` lets through, or expect `executions: 0`";
         return Err(Miss { finding: Complaint::new("no execution has started").help(help).at(at), table: None });
     }
-    let comparison = Comparison::new(&expectation.pattern, &view::of(world, refusal));
+    let comparison = Comparison::new(&expectation.pattern, &view::of(world, refusal, expectation.lists_executions()));
     comparison.first_difference().map_or(Ok(()), |finding| Err(Miss { finding, table: Some(comparison.table()) }))
 }

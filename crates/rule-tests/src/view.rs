@@ -5,11 +5,16 @@ use stepmill_core::{Failure, Waiting};
 use stepmill_rule::{StepKind, Value};
 
 pub const SIGNAL_ACTION: &str = "stepmill.signal";
+pub const EMIT_ACTION: &str = "stepmill.emit";
 
-pub fn of(world: &World, refusal: Option<String>) -> Value {
+pub fn of(world: &World, refusal: Option<String>, lists_executions: bool) -> Value {
+    let executions = match lists_executions {
+        true => Vec::from_iter(world.started.iter().map(|place| Value::map(execution(&world.runs[*place])))).into(),
+        false => (world.started.len() as i64).into(),
+    };
     let of_test = [
         ("calls", Vec::from_iter(world.calls.iter().map(|made| call(world, made))).into()),
-        ("executions", (world.started.len() as i64).into()),
+        ("executions", executions),
         ("refused", or_null(refusal)),
     ];
     let newest = world.started.last().map(|place| execution(&world.runs[*place]));
@@ -32,7 +37,7 @@ fn execution(run: &Run) -> [(&'static str, Value); 8] {
 
 fn waiting(run: &Run, wait: &Waiting) -> Value {
     Value::map([
-        ("step", run.step(wait.step).name().as_str().into()),
+        ("step", or_null(wait.step.map(|step| run.step(step).name().as_str()))),
         // Each is one word.
         ("for", format!("{:?}", wait.what).to_lowercase().into()),
         ("signal", or_null(wait.signal.as_deref())),
@@ -48,6 +53,7 @@ fn call(world: &World, made: &MadeCall) -> Value {
     let action = match &step.kind {
         StepKind::Action(action) => action.name.as_str(),
         StepKind::Signal(_) => SIGNAL_ACTION,
+        StepKind::Emit(_) => EMIT_ACTION,
         _ => "call",
     };
     Value::map([

@@ -20,14 +20,23 @@ impl Expectation {
         if entries.is_empty() {
             return reader.refuse(node.at, Complaint::new("`expect` says nothing").help("add `state`, or the like"));
         }
-        let checked = entries.iter().map(|entry| {
-            let value = check(reader, entry, names).unwrap_or_else(|| entry.value.clone());
-            Entry { key: entry.key.clone(), at: entry.at, value }
-        });
-        let pattern = Node { at: node.at, content: Content::Map(checked.collect()) };
+        let pattern = checked(reader, node.at, entries, names);
         let is_of_execution = |entry: &&Entry| grammar::OF_EXECUTION.iter().any(|key| key.name == entry.key);
         Some(Self { pattern, of_execution: entries.iter().find(is_of_execution).map(|entry| entry.at) })
     }
+
+    /// Whether `executions` is a list, and not a number.
+    pub fn lists_executions(&self) -> bool {
+        self.pattern.get("executions").is_some_and(|node| node.as_scalar().is_none())
+    }
+}
+
+fn checked(reader: &mut Reader, at: Position, entries: &[Entry], names: &Names) -> Node {
+    let entries = entries.iter().map(|entry| {
+        let value = check(reader, entry, names).unwrap_or_else(|| entry.value.clone());
+        Entry { key: entry.key.clone(), at: entry.at, value }
+    });
+    Node { at, content: Content::Map(entries.collect()) }
 }
 
 /// Gives what to expect in place of the entry's value, if that is something else.
@@ -43,6 +52,14 @@ fn check(reader: &mut Reader, Entry { key, value, .. }: &Entry, names: &Names) -
             reader.text(value)?;
             let part = Entry { key: crate::comparison::CONTAINS.into(), at: value.at, value: value.clone() };
             return replaced(Content::Map([part].into()));
+        }
+        ("executions", None) => {
+            let items = reader.list(value)?;
+            let items = reader.each(items.iter(), |reader, item| {
+                let entries = reader.check_keys(item, &grammar::EXECUTION)?;
+                Some(checked(reader, item.at, entries, names))
+            });
+            return replaced(Content::List(items?.into()));
         }
         ("executions" | "resumes", number) if !matches!(number, Some(Value::Int(0..))) => {
             return reader.expected(value, "a whole number from 0");
@@ -63,7 +80,9 @@ fn check_part(reader: &mut Reader, node: &Node, keys: &Keys, names: &Names) {
             "kind" if keys.has(key) => _ = error_kind(reader, value),
             // A step with no id goes by its path, and a failure outside the steps by the rule's key.
             "step" if value.as_scalar().and_then(Value::as_str).is_some_and(|step| !step.contains('[')) => {
-                let outside = ["output", "vars", "steps"].into_iter().filter(|_| keys.has("kind"));
+                let outside = ["output", "vars", "steps", "debounce", "throttle", "concurrency"]
+                    .into_iter()
+                    .filter(|_| keys.has("kind"));
                 reader.word(value, "step", names.steps().filter_map(|step| step.id.as_deref()).chain(outside));
             }
             _ => {}

@@ -1,6 +1,6 @@
 //! Every key of a test file.
 
-use stepmill_rule::reading::Shape::{Any, Boolean, Count, Keyed, List, ListOf, Map, Scalar, Text};
+use stepmill_rule::reading::Shape::{Any, Boolean, Count, Either, Keyed, List, ListOf, Map, Scalar, Text};
 use stepmill_rule::reading::{Key, Keys, beside, keys, optional, required};
 
 const SETTING: &[Key] = &[
@@ -14,6 +14,7 @@ pub const FILE: Keys = keys(
     &[
         &[
             optional("rule", Text, "the id of the rule to test"),
+            optional("enabled", Boolean, "replaces the rule's `enabled`"),
             required("tests", ListOf(&Keyed(&TEST)), "a list of tests, each with `name` and `script`"),
         ],
         SETTING,
@@ -50,6 +51,8 @@ pub const SEND: Keys = keys(
         optional("webhook", Any, "the body of a delivery to the rule's webhook"),
         optional("run", Any, "the event of an API run"),
         optional("event", Text, "the type of an event"),
+        optional("kafka", Any, "the event of a record on a topic that the rule reads"),
+        beside("kafka", "topic", Text, "the record's topic; default the first that the rule reads"),
         beside("event", "data", Any, "the event's data"),
         beside("run", "object", Scalar, "replaces the rule's `object`"),
         optional("headers", Map, "the request's headers"),
@@ -84,12 +87,14 @@ pub const OF_EXECUTION: &[Key] = &[
     optional("state", Text, "the execution's state"),
     optional("output", Any, "its output"),
     optional("error", Keyed(&ERROR), "its failure"),
-    optional("reason", Text, "what `stop` said, or which `undo` failed"),
+    optional("reason", Text, "what `stop` said, why it was skipped, or which `undo` failed"),
     optional("object", Scalar, "what it is about"),
     optional("event_id", Scalar, "the id of its event"),
     optional("resumes", Count, "how often it was resumed"),
     optional("waiting", ListOf(&Keyed(&WAITING)), "all that it waits for"),
 ];
+
+pub const EXECUTION: Keys = keys("an entry of `executions`", &[OF_EXECUTION]);
 
 pub const EXPECT: Keys = keys(
     "`expect`",
@@ -97,7 +102,7 @@ pub const EXPECT: Keys = keys(
         OF_EXECUTION,
         &[
             optional("calls", ListOf(&Keyed(&CALL)), "every call so far"),
-            optional("executions", Count, "how many executions the script has started"),
+            optional("executions", Either(&[Count, ListOf(&Keyed(&EXECUTION))]), "all that have started, or how many"),
             optional("refused", Text, "a part of the reason for which the line before was refused"),
         ],
     ],

@@ -16,7 +16,8 @@ pub enum Line {
 pub enum Order {
     Webhook(Request),
     Run { request: Request, object: Option<String> },
-    Event { kind: String },
+    Event { request: Request, kind: String },
+    Record { request: Request, topic: Option<String> },
     Advance(Duration),
     Signal(Signal),
     Callback { step: Name, pass: Option<Value>, report: Report },
@@ -73,17 +74,19 @@ fn check_options(reader: &mut Reader, node: &Node, keys: &Keys) {
 }
 
 fn send(reader: &mut Reader, node: &Node) -> Option<Order> {
-    let Entry { key, value, .. } = reader.choice(node, &grammar::SEND, &["webhook", "run", "event"])?;
+    let Entry { key, value, .. } = reader.choice(node, &grammar::SEND, &["webhook", "run", "event", "kafka"])?;
     let [mut headers, query] = ["headers", "query"].map(|key| {
         let entries = node.get(key).and_then(|node| reader.entries(node)).unwrap_or_default();
         Vec::from_iter(entries.iter().filter_map(|entry| Some((entry.key.clone(), label(reader, &entry.value)?))))
     });
     headers.iter_mut().for_each(|(name, _)| name.make_ascii_lowercase());
-    let request = Request { event: reader.value(value)?, headers, query };
+    let data = if key == "event" { node.get("data") } else { Some(value) };
+    let request = Request { event: data.map_or(Some(Value::Null), |node| reader.value(node))?, headers, query };
     Some(match key.as_str() {
         "webhook" => Order::Webhook(request),
         "run" => Order::Run { request, object: node.get("object").and_then(|node| label(reader, node)) },
-        _ => Order::Event { kind: reader.text(value)?.to_owned() },
+        "kafka" => Order::Record { request, topic: node.get("topic").and_then(|node| label(reader, node)) },
+        _ => Order::Event { request, kind: reader.text(value)?.to_owned() },
     })
 }
 

@@ -2,7 +2,7 @@
 
 use super::grammar;
 use super::parts::{Names, Parts};
-use crate::view::SIGNAL_ACTION;
+use crate::view::{EMIT_ACTION, SIGNAL_ACTION};
 use std::collections::BTreeMap;
 use stepmill_actions::mocked_http::{Fate, Reply};
 use stepmill_core::{ErrorKind, Failure};
@@ -33,7 +33,7 @@ impl Mocks {
                     mocks.children.extend(attempts(reader, value, child_mock).map(|items| (key.into(), items)));
                 }
                 Some(_) => mocks.actions.extend(attempts(reader, value, http_mock).map(|items| (key.into(), items))),
-                None if key == SIGNAL_ACTION || names.steps().any(|step| step.name() == key) => {
+                None if key == SIGNAL_ACTION || key == EMIT_ACTION || names.steps().any(|step| step.name() == key) => {
                     let complaint = Complaint::new(format!("`{key}` calls nothing outside, so it takes no mock"));
                     reader.report(*at, complaint.help("remove the mock: the step runs as it would on a server"));
                 }

@@ -18,6 +18,7 @@ use stepmill_rule::{Name, Problems, Rule, Value};
 
 pub struct TestFile<'a> {
     pub rule: &'a Rule,
+    pub enabled: bool,
     /// Those that it can `call` and signal, and itself.
     pub rules: &'a Rules,
     pub setting: Setting,
@@ -44,12 +45,13 @@ impl<'a> TestFile<'a> {
             let root = root.or_else(|| reader.refuse(Position::START, empty))?;
             reader.check_keys(&root, &grammar::FILE)?;
             let rule = tested_rule(reader, &root, default_rule, rules)?;
+            let enabled = root.get("enabled").and_then(|node| reader.boolean(node)).unwrap_or(rule.enabled);
             let names = Names::around(rule, rules);
             let setting = setting(reader, &root, &names);
             let mut taken = HashSet::new();
             let tests = reader.filled_list(root.get("tests")?, "test")?;
             let tests = reader.each(tests.iter(), |reader, node| test(reader, node, &names, &mut taken))?;
-            Some(Self { rule, rules, setting, tests })
+            Some(Self { rule, enabled, rules, setting, tests })
         })
     }
 }

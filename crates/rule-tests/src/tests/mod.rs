@@ -1,6 +1,7 @@
 mod files;
 mod reports;
 mod scripts;
+mod starting;
 
 use crate::{Failed, Rules, Suite};
 

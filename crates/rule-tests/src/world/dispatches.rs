@@ -71,6 +71,7 @@ impl World<'_> {
         let origin = Origin { kind: "call".into(), time_us: self.now_us, ..Origin::default() };
         let mut candidate = Candidate::new(&sent.rule, rule, sent.event, origin, 0);
         candidate.set_event_id(sent.event_id);
+        self.check_enabled(rule)?;
         super::requests::admit(rule, &mut candidate, None)?;
         let parent = &self.runs[run].execution;
         let (depth, parent) = (parent.depth + 1, Some(Parent { execution: parent.id, branch }));

@@ -10,8 +10,8 @@ use crate::file::{Setting, Test, TestFile};
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use stepmill_core::history::Entry;
 use stepmill_core::{
-    BranchId, CallResult, Cell, CellWrite, ChildEnding, Dispatch, Effect, Execution, ExecutionId, RuleKey, Start,
-    StepStatus, Surroundings, Ticket, Transition,
+    BranchId, CallResult, Cell, CellWrite, ChildEnding, Dispatch, Effect, Emission, Execution, ExecutionId, Gate,
+    Gated, Nudge, Passage, RuleKey, Start, StepStatus, Surroundings, Ticket, Transition,
 };
 use stepmill_rule::reading::Complaint;
 use stepmill_rule::{Name, Rule, Step, StepIndex, Value};
@@ -19,7 +19,8 @@ use stepmill_rule::{Name, Rule, Step, StepIndex, Value};
 const TENANT: &str = "default";
 /// 2030-01-01T00:00:00Z.
 const DEFAULT_NOW_US: i64 = 1_893_456_000_000_000;
-/// A step takes one to three transitions. Each KiB that a call sends counts as one too, since calls are kept.
+const MILLISECOND_US: i64 = 1000;
+/// A step takes one to three transitions. A tick counts as one, and so does each KiB that a call sends.
 const MOST_TRANSITIONS: usize = 500_000;
 
 pub struct World<'a> {
@@ -30,7 +31,7 @@ pub struct World<'a> {
     pub now_us: i64,
     /// In the order of their starts. Everything else names an execution by its place here.
     pub runs: Vec<Run<'a>>,
-    /// Those that the script started, and not a `call`.
+    /// Those that a `send` or a tick started, and not a `call`.
     pub started: Vec<usize>,
     pub calls: Vec<MadeCall>,
     by_id: HashMap<ExecutionId, usize>,
@@ -64,6 +65,8 @@ enum Work {
     Call(BranchId),
     Answer(BranchId, CallResult),
     Dispatch(Box<Dispatch>, Option<BranchId>, Entry),
+    Emit(Box<Emission>, Entry),
+    Nudge(Nudge),
     KillChild(ExecutionId),
     ChildEnded(ChildEnding),
 }
@@ -119,18 +122,22 @@ impl<'a> World<'a> {
     /// Applies `first`, and then takes steps until every branch has to wait.
     fn drive(&mut self, run: usize, mut first: Option<Transition>) -> Result<(), Stop> {
         while let Some(transition) = first.take().or_else(|| self.decide(run)) {
-            self.transitions += 1;
-            if self.transitions > MOST_TRANSITIONS {
-                let message = format!(
-                    "the rule `{}` runs away: the test has passed its limit of {MOST_TRANSITIONS} transitions",
-                    self.runs[run].rule.id
-                );
-                let help = "look for a loop that never ends, or `advance` by less";
-                return Err(Stop::Broken(Complaint::new(message).help(help)));
-            }
+            self.count_transition(self.runs[run].rule)?;
             self.apply(run, transition);
         }
         Ok(())
+    }
+
+    fn count_transition(&mut self, rule: &Rule) -> Result<(), Stop> {
+        self.transitions += 1;
+        if self.transitions <= MOST_TRANSITIONS {
+            return Ok(());
+        }
+        let message = format!(
+            "the rule `{}` runs away: the test has passed its limit of {MOST_TRANSITIONS} transitions",
+            rule.id
+        );
+        Err(Stop::Broken(Complaint::new(message).help("look for a loop that never ends, or `advance` by less")))
     }
 
     fn decide(&mut self, run: usize) -> Option<Transition> {
@@ -144,12 +151,21 @@ impl<'a> World<'a> {
         execution.decide(rule, &Surroundings { now_us, may_call: true, cells: &cells })
     }
 
-    fn apply(&mut self, run: usize, transition: Transition) {
+    fn apply(&mut self, run: usize, mut transition: Transition) {
+        // A throttle keeps arrivals in order by setting them a microsecond apart. Here the order of `runs` does that.
+        if let Transition::Gated(Gated {
+            passage: Passage { gate: Gate::Throttle, until_us: Some(until_us), .. },
+            ..
+        }) = &mut transition
+        {
+            *until_us -= *until_us % MILLISECOND_US;
+        }
         self.timers.extend(transition.timers().map(|until_us| (until_us, run)));
-        if let Some(write) = transition.cell_write() {
+        for write in transition.cell_writes() {
             self.cells.insert((write.rule.clone(), write.key.clone()), write.clone());
         }
         let execution = &mut self.runs[run].execution;
+        let had_ended = execution.state.has_ended();
         // A dispatch does not name its step, and the branch is about to move on.
         let mut acting = dispatches::branch_of(&transition).and_then(|id| execution.entry(id, StepStatus::Running));
         for effect in execution.apply(transition, self.now_us) {
@@ -158,13 +174,15 @@ impl<'a> World<'a> {
                 // The core itself ignores an answer that comes too late.
                 Effect::Abandon(_) => None,
                 Effect::Dispatch(sent, waiter) => acting.take().map(|step| (run, Work::Dispatch(sent, waiter, step))),
+                Effect::Emit(emission) => acting.take().map(|step| (run, Work::Emit(emission, step))),
+                Effect::Order(other, nudge) => Some((self.by_id[&other], Work::Nudge(nudge))),
                 Effect::KillChild(child) => Some((run, Work::KillChild(child))),
             });
         }
         // A server would store these. A report needs only the end of the history.
         execution.take_closed_joins();
         execution.history.unwritten.drain(..execution.history.unwritten.len().saturating_sub(1));
-        if execution.state.has_ended() {
+        if execution.state.has_ended() && !had_ended {
             self.tell_parent(run);
         }
     }
@@ -178,6 +196,11 @@ impl<'a> World<'a> {
                     self.drive(run, execution.decide_result(rule, branch, result, self.now_us))?;
                 }
                 Work::Dispatch(sent, waiter, entry) => self.dispatch(run, *sent, waiter, entry)?,
+                Work::Emit(emission, entry) => {
+                    let input = Value::map([("type", emission.event_type.as_str().into()), ("data", emission.event)]);
+                    self.note_call(run, entry, input, None);
+                }
+                Work::Nudge(nudge) => self.drive(run, execution.decide_nudge(nudge))?,
                 Work::KillChild(child) => {
                     if let Some(&child) = self.by_id.get(&child) {
                         self.drive(child, self.runs[child].execution.decide_kill(false))?;

@@ -17,7 +17,8 @@ impl World<'_> {
         match order {
             Order::Webhook(request) => self.deliver(request),
             Order::Run { request, object } => self.run(request, object.as_deref()),
-            Order::Event { kind } => Err(Stop::Refused(format!("no trigger listens for events of the type `{kind}`"))),
+            Order::Event { request, kind } => self.publish(request, kind),
+            Order::Record { request, topic } => self.produce(request, topic.as_deref()),
             Order::Advance(span) => self.advance(*span),
             Order::Callback { step, pass, report } => self.call_back(step, pass.as_ref(), report),
             Order::Signal(signal) => self.steer(|run| {
@@ -33,19 +34,31 @@ impl World<'_> {
         self.settle()
     }
 
-    /// Acts on the newest execution that the script started.
+    /// Acts on the newest execution that a `send` or a tick started.
     fn steer(&mut self, decide: impl FnOnce(&Run) -> Result<Option<Transition>, String>) -> Result<(), Stop> {
         let nothing = || Complaint::new("no execution has started").help("`send` an event that starts one first");
         let run = *self.started.last().ok_or_else(|| Stop::Broken(nothing()))?;
         self.drive(run, decide(&self.runs[run]).map_err(Stop::Refused)?)
     }
 
-    /// Stops at each timer on the way.
+    /// Stops at each timer and tick on the way. At one instant the timers come first.
     fn advance(&mut self, span: Duration) -> Result<(), Stop> {
         let end_us = (self.now_us + span.as_micros() as i64).min(END_OF_9999_US).max(self.now_us);
+        let rule = self.file.rule;
+        while let Some(tick_us) = rule.next_tick(self.now_us).filter(|tick_us| self.file.enabled && *tick_us <= end_us)
+        {
+            self.fire_timers(tick_us)?;
+            self.count_transition(rule)?;
+            self.tick(tick_us)?;
+            self.settle()?;
+        }
+        self.fire_timers(end_us)
+    }
+
+    fn fire_timers(&mut self, end_us: i64) -> Result<(), Stop> {
         while let Some(&(due_us, run)) = self.timers.first().filter(|(due_us, _)| *due_us <= end_us) {
             self.timers.pop_first();
-            self.now_us = due_us;
+            self.now_us = due_us.max(self.now_us);
             self.drive(run, None)?;
             self.settle()?;
         }

@@ -1,26 +1,82 @@
-//! `send`: webhooks and runs, taken as the gateway takes them. Every sender counts as proven.
+//! `send` and the ticks of schedules, taken as a server takes them. Every sender counts as proven.
 
 use super::{Stop, TENANT, World};
 use crate::file::Request;
-use stepmill_core::candidate::{API, Candidate, WEBHOOK, public_headers, public_query};
-use stepmill_core::{Origin, RuleKey, Signal, Start};
-use stepmill_rule::{Rule, TriggerSource, Verify};
+use stepmill_core::candidate::{
+    API, Candidate, EVENT, KAFKA, TYPE_HEADER, WEBHOOK, public_headers, public_query, tick_origin,
+};
+use stepmill_core::{Field, Origin, RuleKey, Signal, Start};
+use stepmill_rule::{Name, Rule, TriggerSource, Value, Verify};
 
 impl<'a> World<'a> {
     pub(super) fn deliver(&mut self, request: &Request) -> Result<(), Stop> {
-        let (rule, key) = (self.file.rule, RuleKey::new(TENANT, &self.file.rule.id));
-        check_enabled(rule)?;
-        if rule.triggers.is_empty() {
-            return Err(Stop::Refused(format!(
-                "the rule `{}` has no webhook trigger, so only `run` starts it",
-                rule.id
-            )));
+        let accepts = |source: &TriggerSource| matches!(source, TriggerSource::Webhook(_));
+        self.check_heard(accepts, format!("the rule `{}` has no webhook trigger", self.file.rule.id))?;
+        self.offer(accepts, self.origin(WEBHOOK, request), request)
+    }
+
+    pub(super) fn publish(&mut self, request: &Request, kind: &str) -> Result<(), Stop> {
+        let accepts = |source: &TriggerSource| matches!(source, TriggerSource::Event(wanted) if wanted == kind);
+        self.check_heard(accepts, format!("no trigger listens for events of the type `{kind}`"))?;
+        let mut origin = self.origin(EVENT, request);
+        origin.headers.push(Field { name: TYPE_HEADER.into(), value: kind.into() });
+        self.offer(accepts, origin, request)
+    }
+
+    pub(super) fn produce(&mut self, request: &Request, topic: Option<&str>) -> Result<(), Stop> {
+        fn topic_of(source: &TriggerSource) -> Option<&str> {
+            if let TriggerSource::Kafka { topic, .. } = source { Some(topic) } else { None }
         }
-        let mut candidate = self.candidate(&key, WEBHOOK, request);
-        for trigger in &rule.triggers {
-            let TriggerSource::Webhook(sender) = &trigger.source else { continue };
-            identify(&mut candidate, Some(sender), request)?;
-            let dead_letter = |error| Stop::Refused(format!("the delivery is a dead letter: {error}"));
+        let rule = self.file.rule;
+        let topic = topic.or_else(|| rule.triggers.iter().find_map(|trigger| topic_of(&trigger.source)));
+        let topic = topic.ok_or_else(|| Stop::Refused(format!("the rule `{}` has no kafka trigger", rule.id)))?;
+        let accepts = |source: &TriggerSource| topic_of(source) == Some(topic);
+        self.check_heard(accepts, format!("no trigger reads the topic `{topic}`"))?;
+        self.offer(accepts, self.origin(KAFKA, request), request)
+    }
+
+    pub(super) fn tick(&mut self, tick_us: i64) -> Result<(), Stop> {
+        let accepts = |source: &TriggerSource| matches!(source, TriggerSource::Schedule(it) if it.fires_at(tick_us));
+        let request = Request { event: Value::map::<Name>([]), headers: Vec::new(), query: Vec::new() };
+        self.offer(accepts, tick_origin(tick_us), &request)
+    }
+
+    pub(super) fn run(&mut self, request: &Request, object: Option<&str>) -> Result<(), Stop> {
+        let key = RuleKey::new(TENANT, &self.file.rule.id);
+        let mut candidate = self.candidate(&key, self.origin(API, request), request);
+        identify(&mut candidate, None, request)?;
+        self.check_enabled(self.file.rule)?;
+        admit(self.file.rule, &mut candidate, object)?;
+        self.start_once(start_of(&key, candidate))
+    }
+
+    pub(super) fn check_enabled(&self, rule: &Rule) -> Result<(), Stop> {
+        let enabled = if rule.id == self.file.rule.id { self.file.enabled } else { rule.enabled };
+        enabled.then_some(()).ok_or_else(|| Stop::Refused(format!("the rule `{}` is disabled", rule.id)))
+    }
+
+    fn check_heard(&self, accepts: impl Fn(&TriggerSource) -> bool, refusal: String) -> Result<(), Stop> {
+        self.check_enabled(self.file.rule)?;
+        let is_heard = self.file.rule.triggers.iter().any(|trigger| accepts(&trigger.source));
+        is_heard.then_some(()).ok_or(Stop::Refused(refusal))
+    }
+
+    /// Of the triggers that `accepts` picks, the first that matches wins. An id in `origin` is the event's.
+    fn offer(
+        &mut self,
+        accepts: impl Fn(&TriggerSource) -> bool,
+        origin: Origin,
+        request: &Request,
+    ) -> Result<(), Stop> {
+        let (rule, key, id) = (self.file.rule, RuleKey::new(TENANT, &self.file.rule.id), origin.id.clone());
+        let mut candidate = self.candidate(&key, origin, request);
+        for trigger in rule.triggers.iter().filter(|trigger| accepts(&trigger.source)) {
+            match &trigger.source {
+                TriggerSource::Webhook(sender) => identify(&mut candidate, Some(sender), request)?,
+                _ if !id.is_empty() => candidate.set_event_id(id.clone()),
+                _ => {}
+            }
+            let dead_letter = |error| Stop::Refused(format!("the event is a dead letter: {error}"));
             if !candidate.try_match(trigger).map_err(dead_letter)? {
                 continue;
             }
@@ -33,21 +89,16 @@ impl<'a> World<'a> {
         Ok(())
     }
 
-    pub(super) fn run(&mut self, request: &Request, object: Option<&str>) -> Result<(), Stop> {
-        let key = RuleKey::new(TENANT, &self.file.rule.id);
-        let mut candidate = self.candidate(&key, API, request);
-        identify(&mut candidate, None, request)?;
-        admit(self.file.rule, &mut candidate, object)?;
-        self.start_once(start_of(&key, candidate))
+    fn origin(&self, kind: &str, request: &Request) -> Origin {
+        let headers = public_headers(request.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())));
+        let query = public_query(request.query.iter().map(|(name, value)| (name, value)));
+        Origin { kind: kind.into(), time_us: self.now_us, headers, query, ..Origin::default() }
     }
 
-    fn candidate<'k>(&mut self, key: &'k RuleKey, kind: &str, request: &Request) -> Candidate<'k>
+    fn candidate<'k>(&mut self, key: &'k RuleKey, origin: Origin, request: &Request) -> Candidate<'k>
     where
         'a: 'k,
     {
-        let headers = public_headers(request.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())));
-        let query = public_query(request.query.iter().map(|(name, value)| (name, value)));
-        let origin = Origin { kind: kind.into(), time_us: self.now_us, headers, query, ..Origin::default() };
         self.requests += 1;
         Candidate::new(key, self.file.rule, request.event.clone(), origin, self.requests.into())
     }
@@ -70,13 +121,8 @@ fn identify(candidate: &mut Candidate, sender: Option<&Verify>, request: &Reques
     })
 }
 
-fn check_enabled(rule: &Rule) -> Result<(), Stop> {
-    rule.enabled.then_some(()).ok_or_else(|| Stop::Refused(format!("the rule `{}` is disabled", rule.id)))
-}
-
 /// For a run or a child, which pass no trigger.
 pub fn admit(rule: &Rule, candidate: &mut Candidate, object: Option<&str>) -> Result<(), Stop> {
-    check_enabled(rule)?;
     let fit = rule.input.as_ref().map_or(Ok(()), |schema| schema.check(&candidate.event));
     fit.map_err(|fault| Stop::Refused(format!("the event does not fit the rule's `input`: {fault}")))?;
     candidate.object = object.map(str::to_owned);
