@@ -7,6 +7,12 @@ use stepmill_rule::{EvalError, Name, Rule, Scheme, Scope, Template, Trigger, Val
 /// The values of `trigger.kind`.
 pub const WEBHOOK: &str = "webhook";
 pub const API: &str = "api";
+pub const EVENT: &str = "event";
+pub const KAFKA: &str = "kafka";
+pub const SCHEDULE: &str = "schedule";
+
+/// Shows an event's type to rules, and keeps it for a replay.
+pub const TYPE_HEADER: &str = "ce-type";
 
 pub const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
 /// The query parameter that may hold a webhook's token.
@@ -57,19 +63,17 @@ impl<'a> Candidate<'a> {
         self.origin.id = id;
     }
 
-    /// Takes the event id from the sender's own delivery header, or else from `Idempotency-Key`, or else has none.
+    /// Takes the [`delivery_id`] as the event id, or else has none.
     pub fn identify<'h, E>(
         &mut self,
         sender: Option<&Verify>,
         header: impl Fn(&str) -> Result<Option<&'h str>, E>,
     ) -> Result<(), E> {
-        for name in sender.and_then(delivery_header).into_iter().chain([IDEMPOTENCY_KEY]) {
-            if let Some(id) = header(name)? {
-                self.set_event_id(id.to_owned());
-                return Ok(());
-            }
+        if let Some(id) = delivery_id(sender, &self.event, header)? {
+            self.set_event_id(id);
+            return Ok(());
         }
-        // An earlier trigger, which did not match, may have had a delivery header.
+        // An earlier trigger, which did not match, may have had a delivery id.
         if self.execution != self.minted {
             (self.execution, self.origin.id) = (self.minted, self.minted.to_string());
         }
@@ -109,13 +113,35 @@ impl Scope for Candidate<'_> {
     }
 }
 
-/// The header in which this kind of sender numbers its deliveries.
-fn delivery_header(sender: &Verify) -> Option<&'static str> {
-    match sender.scheme {
-        Scheme::Github => Some("X-GitHub-Delivery"),
-        Scheme::Standard => Some("webhook-id"),
-        _ => None,
-    }
+/// What stays the same when a request is repeated: the id that its kind of sender gives, or else `Idempotency-Key`.
+pub fn delivery_id<'h, E>(
+    sender: Option<&Verify>,
+    event: &Value,
+    header: impl Fn(&str) -> Result<Option<&'h str>, E>,
+) -> Result<Option<String>, E> {
+    let in_header = |name| Ok(header(name)?.map(str::to_owned));
+    let in_body = |key| event.get(key)?.as_str().map(str::to_owned);
+    let own = match sender.map(|sender| &sender.scheme) {
+        Some(Scheme::Github) => in_header("X-GitHub-Delivery")?,
+        Some(Scheme::Standard | Scheme::Gitlab) => in_header("webhook-id")?,
+        Some(Scheme::Stripe) => in_body("id"),
+        Some(Scheme::Slack) => in_body("event_id"),
+        Some(Scheme::None | Scheme::Token | Scheme::Basic { .. } | Scheme::Hmac { .. }) => jenkins_id(event),
+        None => None,
+    };
+    own.filter(|id| (1..=EVENT_ID_BYTES).contains(&id.len())).map_or_else(|| in_header(IDEMPOTENCY_KEY), |id| Ok(Some(id)))
+}
+
+/// Jenkins' notifications bear no id, but a build passes each phase once.
+fn jenkins_id(event: &Value) -> Option<String> {
+    let build = event.get("build")?;
+    Some(format!("{}#{}", build.get("full_url")?.as_str()?, build.get("phase")?.as_str()?))
+}
+
+/// The id comes from the tick alone, so that a tick starts one execution whichever engine or version sends it.
+pub fn tick_origin(tick_us: i64) -> Origin {
+    let id = format!("tick-{}", Value::time(tick_us).to_text());
+    Origin { kind: SCHEDULE.into(), id, time_us: tick_us, ..Origin::default() }
 }
 
 fn is_credential(header: &str) -> bool {

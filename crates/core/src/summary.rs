@@ -1,7 +1,7 @@
 //! An execution as its users see it.
 
 use crate::execution::{Kind, Status};
-use crate::{Execution, ExecutionId, Failure, RuleKey};
+use crate::{Execution, ExecutionId, Failure, Gate, RuleKey};
 use serde::{Deserialize, Serialize};
 use std::str::FromStr;
 use stepmill_rule::{Name, StepIndex, Value};
@@ -59,7 +59,7 @@ pub struct Summary {
     pub state: State,
     pub output: Value,
     pub failure: Option<Failure>,
-    /// What `stop` said, or which `undo` failed.
+    /// What `stop` said, why it was skipped, or which `undo` failed.
     pub reason: Option<String>,
     pub resumes: u32,
     pub parent: Option<ExecutionId>,
@@ -71,8 +71,8 @@ pub struct Summary {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Waiting {
-    /// In the execution's version of the rule, which knows the step's name.
-    pub step: StepIndex,
+    /// In the execution's version of the rule, which knows the step's name. Absent at a gate.
+    pub step: Option<StepIndex>,
     /// The index in each enclosing loop, outermost first.
     pub pass: Vec<u32>,
     pub what: WaitingFor,
@@ -93,6 +93,9 @@ pub enum WaitingFor {
     Signal,
     Callback,
     Child,
+    Debounce,
+    Throttle,
+    Concurrency,
 }
 
 /// A wide fan-out waits in more places than anyone reads.
@@ -112,11 +115,27 @@ impl Execution {
             reason: self.reason.clone(),
             resumes: self.counts.resumes,
             parent: self.parent.map(|parent| parent.execution),
-            waiting: if self.state.has_ended() { Vec::new() } else { self.waits().take(MOST_WAITS).collect() },
+            waiting: if self.state.has_ended() {
+                Vec::new()
+            } else {
+                self.wait_at_gate().into_iter().chain(self.waits()).take(MOST_WAITS).collect()
+            },
             triggered_us: self.origin.time_us,
             started_us: self.started_us,
-            ended_us: self.state.has_ended().then_some(self.stamp),
+            ended_us: self.ended_us,
         }
+    }
+
+    fn wait_at_gate(&self) -> Option<Waiting> {
+        let passage = self.gates.as_ref()?.passage;
+        let what = match passage.gate {
+            Gate::Debounce => WaitingFor::Debounce,
+            Gate::Throttle => WaitingFor::Throttle,
+            Gate::Concurrency => WaitingFor::Concurrency,
+            Gate::Holding | Gate::Through => return None,
+        };
+        let (since_us, until_us) = (self.started_us.max(passage.queued_us), passage.until_us);
+        Some(Waiting { step: None, pass: Vec::new(), what, signal: None, child: None, since_us, until_us })
     }
 
     fn waits(&self) -> impl Iterator<Item = Waiting> {
@@ -143,7 +162,15 @@ impl Execution {
                 Status::Ready | Status::Open(_) => return None,
             };
             let until_us = self.lineage(*id).filter_map(|(_, branch)| branch.wakes_at_us()).min();
-            Some(Waiting { step: branch.step()?, pass: self.pass_of(*id), what, signal, child, since_us, until_us })
+            Some(Waiting {
+                step: Some(branch.step()?),
+                pass: self.pass_of(*id),
+                what,
+                signal,
+                child,
+                since_us,
+                until_us,
+            })
         })
     }
 }

@@ -1,6 +1,6 @@
 //! What can happen to an execution. These types are written to `steps` as `schemas/step.avsc` describes them.
 
-use crate::{BranchId, Failure, Origin, Parent, RuleKey, Signal, State, packed};
+use crate::{BranchId, Failure, FlowKeys, Gated, Origin, Parent, RuleKey, Signal, State, packed};
 use serde::{Deserialize, Serialize};
 use stepmill_rule::{Link, Name, StepIndex, Value};
 
@@ -31,6 +31,7 @@ pub enum Transition {
     Killed,
     Undoing,
     Resumed(Resumed),
+    Gated(Gated),
     Ended(Ended),
 }
 
@@ -47,10 +48,11 @@ pub struct Started {
     pub payload: String,
     pub vars: Vec<Variable>,
     pub first: Next,
+    pub flow: Option<FlowKeys>,
     /// What overtook this start.
     pub signals: Vec<Signal>,
     pub killed: bool,
-    /// The rule's `vars` could not be evaluated.
+    /// The rule's `vars`, or a key of its flow control, could not be evaluated.
     pub failure: Option<Failure>,
     /// Saves parsing `payload` again.
     #[serde(skip)]
@@ -103,6 +105,7 @@ pub enum SideEffect {
     },
     Dispatch(Box<Dispatch>),
     CellWrite(Box<CellWrite>),
+    Emission(Box<Emission>),
 }
 
 /// A trigger for a rule of the same tenant: a child's start, or a signal to an object.
@@ -116,7 +119,16 @@ pub struct Dispatch {
     pub signal: Option<Name>,
 }
 
-/// Sets one of the rule's `state` values. It holds all of the new value, so replay needs no read.
+/// An event for all of the tenant's rules that listen for its type.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Emission {
+    pub event_type: Name,
+    pub event_id: String,
+    #[serde(with = "packed")]
+    pub event: Value,
+}
+
+/// Sets one of the rule's cells. It holds all of the new value, so replay needs no read.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CellWrite {
     pub rule: RuleKey,
@@ -294,6 +306,8 @@ pub struct Ended {
     pub output: Value,
     /// A failure of the engine's own. That of a step is in its `Exited`.
     pub failure: Option<Box<Failure>>,
+    /// Why it was skipped.
+    pub reason: Option<String>,
 }
 
 /// A [`Link`] as it is stored.
@@ -327,15 +341,22 @@ impl Transition {
     pub fn timers(&self) -> impl Iterator<Item = i64> {
         let (one, many) = match self {
             Self::Paused(Paused { until_us, .. }) | Self::Entered(Entered { until_us, .. }) => (*until_us, &[][..]),
+            Self::Gated(gated) => (gated.passage.until_us, &[][..]),
             Self::Resumed(resumed) => (None, &resumed.deadlines[..]),
             _ => (None, &[][..]),
         };
         one.into_iter().chain(many.iter().map(|deadline| deadline.until_us))
     }
 
-    pub fn cell_write(&self) -> Option<&CellWrite> {
-        let (Self::NextStep(step) | Self::BranchJoin(BranchJoin { last: Some(step), .. })) = self else { return None };
-        if let SideEffect::CellWrite(write) = &step.side_effect { Some(write) } else { None }
+    pub fn cell_writes(&self) -> &[CellWrite] {
+        match self {
+            Self::NextStep(step) | Self::BranchJoin(BranchJoin { last: Some(step), .. }) => match &step.side_effect {
+                SideEffect::CellWrite(write) => std::slice::from_ref(write),
+                _ => &[],
+            },
+            Self::Gated(gated) => &gated.writes,
+            _ => &[],
+        }
     }
 }
 

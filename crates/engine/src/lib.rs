@@ -17,6 +17,7 @@ use std::time::Duration;
 use stepmill_core::{Caller, Signer};
 use stepmill_definitions::Definitions;
 use stepmill_ports::{Clock, Log, Store};
+use stepmill_triggers::Router;
 
 #[derive(Clone)]
 pub struct Parts {
@@ -24,6 +25,7 @@ pub struct Parts {
     pub store: Arc<dyn Store>,
     pub clock: Arc<dyn Clock>,
     pub definitions: Arc<Definitions>,
+    pub router: Arc<Router>,
     pub caller: Arc<dyn Caller>,
     pub signer: Arc<dyn Signer>,
 }

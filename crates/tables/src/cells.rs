@@ -1,4 +1,4 @@
-//! One row for each of a rule's `state` values.
+//! One row for each of a rule's cells: its `state` values, and what its flow control keeps.
 
 use crate::{Batch, TableError, codec};
 use bytes::Bytes;

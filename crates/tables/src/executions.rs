@@ -46,8 +46,9 @@ impl Batch {
             }
         }
         self.put_joins(execution);
-        let age = Duration::from_micros((self.stamp - stamp).max(0) as u64);
-        let ttl = execution.state.has_ended().then(|| self.retention.saturating_sub(age).max(Duration::from_secs(1)));
+        let age = Duration::from_micros((self.stamp - execution.ended_us.unwrap_or(stamp)).max(0) as u64);
+        let expires = execution.state.has_ended() && !execution.owes_flow_control();
+        let ttl = expires.then(|| self.retention.saturating_sub(age).max(Duration::from_secs(1)));
         self.rows.push(codec::put(key(execution.id, self.shards), stamp, row, ttl));
     }
 

@@ -6,7 +6,7 @@ mod batch;
 pub mod cells;
 pub mod checkpoints;
 mod chunks;
-mod codec;
+pub mod codec;
 pub mod executions;
 pub mod history;
 mod joins;

@@ -8,7 +8,7 @@ use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::ops::Bound;
-use stepmill_core::ExecutionId;
+use stepmill_core::{ExecutionId, RuleKey};
 use stepmill_ports::{Key, Row, Scan, Shard, Store, Table};
 
 const BUCKETS_AT_ONCE: usize = 4;
@@ -19,12 +19,14 @@ pub struct TimerKey {
     pub execution: ExecutionId,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Timer {
     /// `weight` says how much room to have before the execution is read.
     Wake { weight: usize },
     /// Deletes the chunks of an execution whose row has expired.
     Purge { started_us: i64 },
+    /// Looks at a rule's schedule, from this time on.
+    Tick { rule: RuleKey, from_us: i64 },
 }
 
 impl TimerKey {

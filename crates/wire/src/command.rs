@@ -1,5 +1,5 @@
 use serde::{Deserialize, Serialize};
-use stepmill_core::{ChildEnding, ExecutionId, Report, Signal, Ticket};
+use stepmill_core::{ChildEnding, ExecutionId, Nudge, Report, Signal, Ticket};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Command {
@@ -25,6 +25,9 @@ pub enum Order {
         report: Report,
     },
     Reply(ChildEnding),
+    Flow {
+        nudge: Nudge,
+    },
 }
 
 crate::avro::schema!(Command, "command.avsc");

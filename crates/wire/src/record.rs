@@ -1,6 +1,6 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use stepmill_core::{ExecutionId, Signal, Transition};
+use stepmill_core::{ExecutionId, RuleKey, Signal, Transition};
 
 /// One change to a shard. It counts only if it bears the latest claim's epoch and the next sequence number.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -50,6 +50,13 @@ pub enum Body {
         tenant: String,
         executions: Vec<ExecutionId>,
         signal: Signal,
+    },
+    /// The ticks of a rule's schedule that are due, and when to look again.
+    Scheduled {
+        rule: RuleKey,
+        version: u32,
+        ticks_us: Vec<i64>,
+        next_us: Option<i64>,
     },
     Purged {
         execution: ExecutionId,

@@ -50,6 +50,7 @@ fn transitions() -> Vec<Transition> {
         payload: "null".into(),
         vars: writes.clone(),
         first: Next(Link::Step(0)),
+        flow: Some(FlowKeys { debounce: None, throttle: Some("t".into()), concurrency: None }),
         signals: vec![signal()],
         killed: true,
         failure: Some(failure()),
@@ -61,6 +62,7 @@ fn transitions() -> Vec<Transition> {
     };
     let side_effects = [
         SideEffect::SignalTaken { name: "go".into(), place: 1 },
+        SideEffect::Emission(Box::new(Emission { event_type: "t".into(), event_id: "e".into(), event: value() })),
         SideEffect::Dispatch(dispatch.clone()),
         SideEffect::CellWrite(Box::new(CellWrite { rule, key: "k".into(), value: value(), expires_us: Some(4) })),
     ];
@@ -90,10 +92,23 @@ fn transitions() -> Vec<Transition> {
         Transition::Attempted(Attempted { branch, attempt: 2, input: value(), undo: undo.clone() }),
         Transition::Interrupted(Interrupted { branch, failure: failure().into() }),
         Transition::Signalled(Signalled { signal: signal() }),
+        Transition::Gated(Gated {
+            passage: Passage {
+                gate: Gate::Holding,
+                until_us: Some(1),
+                place: Some(2),
+                queued_us: 3,
+                is_granting: true,
+            },
+            writes: vec![CellWrite { rule: RuleKey::new("t", "r"), key: "k".into(), value: value(), expires_us: None }],
+            nudges: [Nudge::Admit { queued_us: 4 }, Nudge::Replace]
+                .map(|nudge| Nudged { execution: id(), nudge })
+                .into(),
+        }),
         Transition::Killed,
         Transition::Undoing,
         Transition::Resumed(Resumed { deadlines: vec![Deadline { branch, until_us: 6 }] }),
-        Transition::Ended(Ended { state: State::Killed, output: value(), failure: None }),
+        Transition::Ended(Ended { state: State::Killed, output: value(), failure: None, reason: Some("r".into()) }),
     ];
     all.extend(side_effects.map(|side_effect| Transition::NextStep(step(side_effect))));
     all.extend(spreads.map(|spread| Transition::Forked(Forked { branch, spread })));
@@ -110,6 +125,7 @@ fn every_record_fits_its_schema() {
         Body::Kept { execution: id(), command: "c".into() },
         Body::Sent { topic: Destination::DeadLetters, shard: 3, key: "k".into(), value: "v".into() },
         Body::Broadcast { tenant: "t".into(), executions: vec![id()], signal: signal() },
+        Body::Scheduled { rule: RuleKey::new("t", "r"), version: 1, ticks_us: vec![2], next_us: Some(3) },
         Body::Purged { execution: id(), started_us: 4 },
     ];
     let uses = [
@@ -136,7 +152,7 @@ fn the_other_topics_fit_theirs() {
         ChildEnding { branch: 1, child: id(), state: State::Failed, output: value(), failure: Some(failure()) };
     let orders =
         [Order::Kill { force: true }, Order::Resume { resumes: 1 }, Order::Signal(signal()), Order::Reply(ending)];
-    for order in orders.into_iter().chain(callbacks) {
+    for order in orders.into_iter().chain(callbacks).chain([Order::Flow { nudge: Nudge::Replace }]) {
         round_trip(Command { execution: id(), tenant: "t".into(), triggers_end: 4, order });
     }
     round_trip(DeadLetter {

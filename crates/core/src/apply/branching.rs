@@ -146,6 +146,10 @@ impl Execution {
     fn give_up(&mut self, open: Open, state: JoinState) -> Locals {
         self.counts.state_bytes -= open.output_bytes();
         let Open { kind, join, running, halted, mut merged, .. } = open;
+        // A `while` hands on the outputs of its last round, also if that ended by `break`.
+        if let (Kind::While, Some(round)) = (&kind, halted.first()) {
+            merged = std::mem::take(&mut self.branch_mut(*round).locals);
+        }
         for child in running.into_iter().chain(halted) {
             self.drop_branch(child);
         }

@@ -6,7 +6,7 @@
 
 use super::Effect;
 use crate::execution::{Kind, Place, ROOT, Status};
-use crate::{BranchId, Ended, ErrorKind, Execution, Exit, Exited, Interrupted, Resumed, Role, State, StepStatus};
+use crate::{BranchId, Ended, ErrorKind, Execution, Exit, Exited, Gate, Interrupted, Resumed, Role, State, StepStatus};
 
 impl Execution {
     pub(super) fn exit(&mut self, Exited { branch: id, exit, in_doubt }: Exited) {
@@ -20,9 +20,12 @@ impl Execution {
             _ if !is_shown => {}
             Some(Exit::Failure(failure)) if is_relayed => self.note_failure(id, failure.without_response()),
             Some(Exit::Failure(failure)) => {
+                let next_resume = self.counts.resumes + 1;
                 let branch = self.branch_mut(id);
                 let was_answered = matches!(failure.kind, ErrorKind::Http | ErrorKind::Worker) && !branch.in_doubt;
-                branch.generation += u32::from(was_answered);
+                if was_answered {
+                    branch.generation = next_resume;
+                }
                 self.note_failure(id, (**failure).clone());
             }
             Some(Exit::Stop { reason }) if !is_relayed => {
@@ -83,11 +86,12 @@ impl Execution {
         self.notice(branch, Exit::Failure(failure));
     }
 
-    /// The first exit wins, but a failure is never hidden by a `break` or a `stop`.
+    /// The first exit wins, but a `break` never hides a `stop`, and neither hides a failure.
     fn notice(&mut self, id: BranchId, exit: Exit) {
         let open = self.open_mut(id);
         let is_failure = matches!(exit, Exit::Failure(_));
-        if open.leaving.as_ref().is_none_or(|first| is_failure && !matches!(first, Exit::Failure(_))) {
+        let rank = |exit: &Exit| (matches!(exit, Exit::Failure(_)), matches!(exit, Exit::Stop { .. }));
+        if open.leaving.as_ref().is_none_or(|first| rank(first) < rank(&exit)) {
             open.leaving = Some(exit);
         }
         match open.kind {
@@ -148,7 +152,7 @@ impl Execution {
         self.reschedule(ROOT);
     }
 
-    pub(super) fn end(&mut self, Ended { state, output, failure }: Ended) {
+    pub(super) fn end(&mut self, Ended { state, output, failure, reason }: Ended) {
         let running = self.branches.iter().rev().filter(|(_, branch)| !branch.is_halted);
         for id in running.map(|(id, _)| *id).collect::<Vec<_>>() {
             self.cut_short(id);
@@ -157,17 +161,21 @@ impl Execution {
                 open.halted.extend(std::mem::take(&mut open.running));
             }
         }
-        if state == State::Completed {
+        if matches!(state, State::Completed | State::Skipped) {
             self.drop_branch(ROOT);
             (self.signals, self.signal_keys, self.undos, self.counts.state_bytes) = Default::default();
         }
         self.failure = self.failure.take().or(failure.map(|failure| *failure)).filter(|_| state == State::Failed);
-        (self.state, self.output) = (state, output);
+        self.reason = self.reason.take().or(reason);
+        (self.state, self.output, self.ended_us) = (state, output, Some(self.stamp));
         (self.agenda, self.event) = Default::default();
     }
 
     pub(super) fn resume(&mut self, Resumed { deadlines }: Resumed) {
-        (self.state, self.failure, self.reason) = (State::Processing, None, None);
+        if let Some(gates) = self.gates.as_mut().filter(|gates| gates.passage.gate == Gate::Through) {
+            gates.passage.gate = gates.keys.first_from(Gate::Concurrency).gate;
+        }
+        (self.state, self.failure, self.reason, self.ended_us) = (self.live_state(), None, None, None);
         self.counts.resumes += 1;
         self.revive(ROOT);
         for deadline in deadlines {

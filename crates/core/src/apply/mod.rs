@@ -4,10 +4,11 @@ mod branching;
 mod halting;
 mod steps;
 
-use crate::execution::{Agenda, Branch, Counts, Held, Locals, ROOT, Status};
+use crate::execution::{Agenda, Branch, Counts, Gates, Held, Locals, ROOT, Status};
 use crate::history::{Entry, History};
 use crate::{
-    BranchId, Dispatch, Execution, ExecutionId, Exit, Failure, Started, State, StepStatus, Transition, Variable,
+    BranchId, Dispatch, Emission, Execution, ExecutionId, Exit, Failure, Gate, Gated, Nudge, Started, State,
+    StepStatus, Transition, Variable,
 };
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
@@ -23,6 +24,9 @@ pub enum Effect {
     /// With the branch that waits for the child, if one does.
     Dispatch(Box<Dispatch>, Option<BranchId>),
     KillChild(ExecutionId),
+    Emit(Box<Emission>),
+    /// For another execution of the rule.
+    Order(ExecutionId, Nudge),
 }
 
 impl Execution {
@@ -41,6 +45,7 @@ impl Execution {
             payload: counts.hold(started.payload.into()),
             state: State::Processing,
             started_us: stamp,
+            ended_us: None,
             stamp,
             history: History::default(),
             output: Value::Null,
@@ -51,6 +56,8 @@ impl Execution {
             signal_keys: BTreeSet::new(),
             undos: Vec::new(),
             undoing: None,
+            gates: started.flow.map(|keys| Box::new(Gates { passage: keys.first_from(Gate::Debounce), keys })),
+            failed_to_start: started.failure.is_some(),
             counts,
             event: started.event.map(OnceLock::from).unwrap_or_default(),
             agenda: Agenda { ready: [ROOT].into(), ..Agenda::default() },
@@ -58,6 +65,7 @@ impl Execution {
             spill: None,
             effects: Vec::new(),
         };
+        execution.state = execution.live_state();
         for signal in started.signals {
             execution.queue_signal(signal);
         }
@@ -85,6 +93,7 @@ impl Execution {
             Transition::Killed => self.cancel(ROOT),
             Transition::Undoing => self.begin_undo(),
             Transition::Resumed(resumed) => self.resume(resumed),
+            Transition::Gated(gated) => self.pass_gate(gated),
             Transition::Ended(ended) => self.end(ended),
         }
         self.note_size();
@@ -92,6 +101,14 @@ impl Execution {
             self.check_counts();
         }
         std::mem::take(&mut self.effects)
+    }
+
+    fn pass_gate(&mut self, Gated { passage, nudges, .. }: Gated) {
+        self.gates.as_mut().expect("only flow control has gates").passage = passage;
+        self.effects.extend(nudges.into_iter().map(|nudged| Effect::Order(nudged.execution, nudged.nudge)));
+        if !self.state.has_ended() {
+            self.state = self.live_state();
+        }
     }
 
     /// Keeps the counts in step with the branch. Gives the status that it had.

@@ -21,8 +21,10 @@ impl Execution {
                     }
                     output => output.clone(),
                 };
-                if let SideEffect::Dispatch(dispatch) = &side_effect {
-                    entry.input = dispatch.event.clone();
+                match &side_effect {
+                    SideEffect::Dispatch(dispatch) => entry.input = dispatch.event.clone(),
+                    SideEffect::Emission(emission) => entry.input = emission.event.clone(),
+                    _ => {}
                 }
             });
         }
@@ -50,6 +52,10 @@ impl Execution {
     fn have_side_effect(&mut self, side_effect: SideEffect) {
         match side_effect {
             SideEffect::Nothing | SideEffect::CellWrite(_) => {}
+            SideEffect::Emission(emission) => {
+                self.counts.dispatches += 1;
+                self.effects.push(Effect::Emit(emission));
+            }
             SideEffect::Dispatch(dispatch) => self.dispatch(dispatch, None),
             SideEffect::SignalTaken { name, place } => {
                 let queue = self.signals.get_mut(&name).expect("a signal is taken from its queue");

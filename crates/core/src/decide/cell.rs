@@ -18,7 +18,7 @@ pub enum Cell {
 impl Turn<'_> {
     pub(super) fn access_state(&self, step: &Step, access: &StateAccess, around: &Surroundings<'_>) -> Decided {
         let scope = self.scope();
-        let key = access.key.render_label(&scope, OBJECT_BYTES)?;
+        let key = format!("state/{}", access.key.render_label(&scope, OBJECT_BYTES)?);
         let before = match ((around.cells)(&key), &access.default) {
             (Cell::Unknown, _) => return Err(Stall::NeedsCell(key)),
             (Cell::Known(Value::Null), Some(default)) => default.render(&scope)?,

@@ -1,13 +1,15 @@
-//! Steps that reach other executions: `call` and `stepmill.signal`.
+//! Steps that reach other executions: `call`, `stepmill.signal` and `stepmill.emit`.
 
 use super::completion::Completion;
 use super::wait::checked_name;
 use super::{Decided, Stall, Turn};
 use crate::execution::Status;
 use crate::failure::Cause;
-use crate::{ChildEnding, Dispatch, ErrorKind, Execution, ExecutionId, Pause, RuleKey, SideEffect, State, Transition};
+use crate::{
+    ChildEnding, Dispatch, Emission, ErrorKind, Execution, ExecutionId, Pause, RuleKey, SideEffect, State, Transition,
+};
 use stepmill_rule::limits::{CALL_DEPTH, EVENT_BYTES, OBJECT_BYTES, SIGNAL_BYTES};
-use stepmill_rule::{ChildCall, Rule, Step, Template, Value};
+use stepmill_rule::{ChildCall, Rule, Step, Template, Value, is_valid_event_type};
 
 impl Turn<'_> {
     pub(super) fn call_rule(&self, step: &Step, call: &ChildCall) -> Decided {
@@ -39,9 +41,27 @@ impl Turn<'_> {
         self.complete(step, Completion { side_effect: SideEffect::Dispatch(signal), ..Completion::default() })
     }
 
-    /// The event id comes from the count of recorded dispatches, so a resend is a repeat and a new attempt is not.
+    pub(super) fn emit_event(&self, step: &Step, input: &Template) -> Decided {
+        let input = input.render(&self.scope())?;
+        let [event_type, event] = ["type", "data"].map(|key| input.get(key).cloned().unwrap_or_default());
+        let Some(event_type) = event_type.as_str().filter(|text| is_valid_event_type(text)) else {
+            return Err(Cause::expression(format!("{} is not a valid type for an event", event_type.to_json())).into());
+        };
+        let emission = Emission { event_type: event_type.into(), event_id: self.event_id(&event, EVENT_BYTES)?, event };
+        self.complete(
+            step,
+            Completion { side_effect: SideEffect::Emission(Box::new(emission)), ..Completion::default() },
+        )
+    }
+
     fn dispatch(&self, rule: &Value, event: Value, most_bytes: usize) -> Result<Box<Dispatch>, Cause> {
-        let Execution { id, key, started_us, counts, .. } = self.execution;
+        let rule = RuleKey::new(self.execution.key.tenant(), &checked_name(rule, "a rule")?);
+        Ok(Box::new(Dispatch { rule, event_id: self.event_id(&event, most_bytes)?, event, object: None, signal: None }))
+    }
+
+    /// For an event that is small enough. It comes from the count of those recorded, so a resend is a repeat and a
+    /// new attempt is not.
+    fn event_id(&self, event: &Value, most_bytes: usize) -> Result<String, Cause> {
         // Escapes can make the text six times the size.
         if event.size() > most_bytes / 6 && event.to_json().len() > most_bytes {
             return Err(Cause::limit(format!(
@@ -49,11 +69,8 @@ impl Turn<'_> {
                 most_bytes >> 20
             )));
         }
-        let (rule, event_id) = (
-            RuleKey::new(key.tenant(), &checked_name(rule, "a rule")?),
-            format!("{id}.{started_us}.{}", counts.dispatches),
-        );
-        Ok(Box::new(Dispatch { rule, event_id, event, object: None, signal: None }))
+        let Execution { id, started_us, counts, .. } = self.execution;
+        Ok(format!("{id}.{started_us}.{}", counts.dispatches))
     }
 }
 
@@ -68,6 +85,7 @@ impl Execution {
         let message = match (state, &failure) {
             (State::Completed, _) => return turn.or_exit(turn.complete_call(step, output)).ok(),
             (State::Skipped, Some(refusal)) => format!("the child did not start: {}", refusal.message),
+            (State::Skipped, None) => format!("the child {child} was skipped by its flow control"),
             (_, Some(failure)) => format!("the child {child} failed at {}: {}", failure.step, failure.message),
             (_, None) => format!("the child {child} was killed"),
         };

@@ -10,7 +10,7 @@ use stepmill_rule::{EvalErrorKind, Link, Rule, StepKind, Value};
 pub(super) const VARS: &str = "vars";
 
 fn ending(state: State, output: Value, failure: Option<Box<Failure>>) -> Transition {
-    Transition::Ended(Ended { state, output, failure })
+    Transition::Ended(Ended { state, output, failure, reason: None })
 }
 
 impl Turn<'_> {
@@ -46,8 +46,8 @@ impl Execution {
             Err("only a FAILED or KILLED execution can be resumed")
         } else if self.counts.undone > 0 {
             Err("an undo has run, so it can only be restarted")
-        } else if self.failure.as_ref().is_some_and(|failure| failure.step == VARS && self.counts.steps == 0) {
-            Err("the rule's `vars` could not be evaluated, so it can only be restarted")
+        } else if self.failed_to_start {
+            Err("it failed before its first step, so it can only be restarted")
         } else {
             Ok(())
         }

@@ -6,6 +6,7 @@ mod cell;
 mod child;
 mod completion;
 mod enclosing;
+mod flow;
 mod fork;
 mod graph;
 mod life;
@@ -75,8 +76,15 @@ impl From<EvalError> for Stall {
 impl Execution {
     /// `None` if every branch has to wait.
     pub fn decide(&mut self, rule: &Rule, around: &Surroundings<'_>) -> Option<Transition> {
+        if let Some(gates) = self.gates.as_ref().filter(|_| self.is_due_at_gate(around.now_us)) {
+            match self.decide_gate(gates, &rule.flow, around) {
+                Ok(transition) => return Some(transition),
+                Err(flow::Unread(key)) => self.agenda.wanted_cells.push(key),
+            }
+            return None;
+        }
         let may_call = around.may_call && self.can_hold_another_input();
-        while !self.state.has_ended() {
+        while !self.state.has_ended() && !self.is_held_back() {
             let id = self.agenda.next(around.now_us, may_call)?;
             let turn = self.turn(rule, id, around.now_us);
             let stall = match turn.or_exit(turn.take(&Surroundings { may_call, ..*around })) {

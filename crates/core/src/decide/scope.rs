@@ -1,6 +1,6 @@
 //! What a branch's expressions can see.
 
-use crate::execution::{Branch, Held, Kind, Locals};
+use crate::execution::{Branch, Held, Kind, Locals, ROOT};
 use crate::{BranchId, Execution, ExecutionId, Role, RuleKey, Variable};
 use std::collections::BTreeMap;
 use stepmill_rule::{Name, Rule, Scope, StepKind, Value};
@@ -35,12 +35,16 @@ impl<'a> BranchScope<'a> {
     fn layers(&self) -> impl Iterator<Item = &'a Locals> {
         let joining =
             self.execution.branches.get(&self.branch).filter(|branch| !branch.is_halted).and_then(Branch::open);
-        let joined = joining.into_iter().flat_map(|open| {
+        let branches = &self.execution.branches;
+        let joined = joining.into_iter().flat_map(move |open| {
+            let broken_round = open.halted.first().filter(|_| open.kind == Kind::While).map(|id| &branches[id].locals);
             let nodes = if matches!(open.kind, Kind::Graph { .. }) { open.started } else { 0 };
-            (0..nodes).rev().filter_map(|index| open.node_locals(index)).chain([&open.merged])
+            (0..nodes).rev().filter_map(|index| open.node_locals(index)).chain([&open.merged]).chain(broken_round)
         });
         let scope = *self;
-        joined.chain(self.execution.lineage(self.branch).flat_map(move |(_, branch)| {
+        // An undo has its own copy of all that it reads, and must not see what was set after its step.
+        let is_in_sight = move |(id, _): &(BranchId, &Branch)| *id != ROOT || scope.execution.undoing.is_none();
+        joined.chain(self.execution.lineage(self.branch).filter(is_in_sight).flat_map(move |(_, branch)| {
             let ancestors = branch.place.filter(|place| place.role == Role::Node).and_then(|place| {
                 let (parent, StepKind::Graph(nodes)) = scope.around(branch)? else { return None };
                 let open = parent.open()?;

@@ -1,3 +1,4 @@
+use super::flow;
 use super::life::VARS;
 use super::scope::execution_value;
 use crate::failure::Cause;
@@ -22,17 +23,21 @@ impl Start {
     /// With the signals and the kill that overtook it.
     pub fn decide(self, rule: &Rule, now_us: i64, signals: Vec<Signal>, killed: bool) -> Transition {
         let Self { id, key, version, object, origin, parent, depth, payload, event } = self;
-        let rendered = rule.vars.as_ref().map_or(Ok(Value::Null), |vars| {
-            vars.render(&[
+        let scope = || {
+            [
                 ("event", event.clone()),
                 ("trigger", origin.to_value()),
                 ("execution", execution_value(id, &key, version, object.as_deref())),
                 ("now", Value::time(now_us)),
-            ])
-        });
-        let (values, failure) = match rendered {
-            Ok(values) => (values, None),
-            Err(error) => (Value::Null, Some(*Cause::from(error).at(VARS))),
+            ]
+        };
+        let has_flow = rule.flow.debounce.is_some() || rule.flow.throttle.is_some() || rule.flow.concurrency.is_some();
+        let values =
+            rule.vars.as_ref().map_or(Ok(Value::Null), |vars| vars.render(&scope()).map_err(|error| (VARS, error)));
+        let flow = || has_flow.then(|| flow::keys(&rule.flow, object.as_deref(), &scope())).transpose();
+        let (values, flow, failure) = match values.and_then(|values| Ok((values, flow()?))) {
+            Ok((values, flow)) => (values, flow, None),
+            Err((place, error)) => (Value::Null, None, Some(*Cause::from(error).at(place))),
         };
         let vars = values.as_map().into_iter().flat_map(|values| values.iter());
         let vars = vars.map(|(name, value)| Variable { name: name.clone(), value: value.clone() }).collect();
@@ -47,6 +52,7 @@ impl Start {
             payload,
             vars,
             first,
+            flow,
             signals,
             killed,
             failure,

@@ -47,6 +47,7 @@ impl Turn<'_> {
             StepKind::Wait(wait) => self.begin_wait(step, wait),
             StepKind::Call(call) => self.call_rule(step, call),
             StepKind::Signal(input) => self.send_signal(step, input),
+            StepKind::Emit(input) => self.emit_event(step, input),
             StepKind::State(access) => self.access_state(step, access, around),
             StepKind::Break(test) if test.test(&scope)? => self.exit(Exit::Break),
             StepKind::Break(_) => self.complete(step, Completion::of(false.into())),

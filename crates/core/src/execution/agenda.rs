@@ -72,7 +72,13 @@ impl Execution {
 
     /// Whether there may be a step to take. Calls in flight do not count.
     pub fn has_work(&self, now_us: i64) -> bool {
-        !self.state.has_ended() && (self.agenda.next(now_us, self.can_hold_another_input()).is_some() || !self.agenda.reading.is_empty())
+        let can_step =
+            || self.agenda.next(now_us, self.can_hold_another_input()).is_some() || !self.agenda.reading.is_empty();
+        self.is_due_at_gate(now_us) || !self.state.has_ended() && !self.is_held_back() && can_step()
+    }
+
+    pub fn is_due(&self, now_us: i64) -> bool {
+        !self.state.has_ended() && self.agenda.due(now_us).is_some()
     }
 
     pub fn wants_to_call(&self) -> bool {

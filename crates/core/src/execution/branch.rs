@@ -24,7 +24,7 @@ pub(crate) struct Branch {
     pub is_cancelled: bool,
     /// It stays where it stopped, for a resume, until a `catch`, a retry or a join drops it.
     pub is_halted: bool,
-    /// How often this step has failed with an answer, so that a resume is a new request.
+    /// The number of the resume after this step last failed with an answer, which makes its call a new request.
     pub generation: u32,
     /// The `undo` of a call that has no result yet, and whether an attempt of it went unanswered.
     pub undo: Option<Box<PendingUndo>>,

@@ -2,6 +2,7 @@
 
 mod agenda;
 mod branch;
+mod gates;
 mod held;
 mod join;
 mod open;
@@ -10,6 +11,7 @@ mod recount;
 pub(crate) use agenda::Agenda;
 pub use branch::BranchId;
 pub(crate) use branch::{Branch, Locals, PendingUndo, Place, ROOT, Status};
+pub(crate) use gates::Gates;
 pub use held::Held;
 pub use join::{Join, JoinState};
 pub(crate) use open::{Kind, Node, Open};
@@ -34,6 +36,7 @@ pub struct Execution {
     pub payload: Held,
     pub state: State,
     pub started_us: i64,
+    pub ended_us: Option<i64>,
     /// Of the last record applied.
     pub stamp: i64,
     pub history: History,
@@ -49,6 +52,9 @@ pub struct Execution {
     /// Oldest first, and the pass of the one that runs.
     pub(crate) undos: Vec<PendingUndo>,
     pub(crate) undoing: Option<Vec<u32>>,
+    pub(crate) gates: Option<Box<Gates>>,
+    /// It failed before its first step, so there is nothing to resume.
+    pub(crate) failed_to_start: bool,
     pub(crate) counts: Counts,
     #[serde(skip)]
     pub(crate) event: OnceLock<Value>,

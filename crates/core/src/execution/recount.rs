@@ -30,7 +30,8 @@ impl Execution {
             match &open.kind {
                 Kind::Passes { items: list, .. } => items += list.size(),
                 Kind::Graph { nodes } => {
-                    state += nodes.keys().filter_map(|node| open.node_locals(*node)).map(|node| node.size()).sum::<usize>();
+                    state +=
+                        nodes.keys().filter_map(|node| open.node_locals(*node)).map(|node| node.size()).sum::<usize>();
                 }
                 _ => {}
             }

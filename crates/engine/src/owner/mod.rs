@@ -4,6 +4,7 @@ mod drive;
 mod perform;
 mod prepare;
 mod recover;
+mod send;
 
 use crate::shard::{Interruption, SharedRoom};
 use crate::{Bounds, Parts, Readiness, Settings};

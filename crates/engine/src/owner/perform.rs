@@ -2,20 +2,18 @@
 
 use super::Context;
 use super::prepare::prepare;
+use super::send::send;
 use crate::metrics::METRICS;
-use crate::shard::{CallRequest, Interruption, Loaded, Reply, Request, Send};
+use crate::shard::{CallRequest, Interruption, Loaded, Reply, Request};
 use backon::{ExponentialBuilder, Retryable};
 use futures_util::FutureExt;
-use futures_util::future::join_all;
-use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
-use stepmill_core::{CallFailure, CallResult, ErrorKind, Execution, ExecutionId, PendingCall, RuleKey, State};
+use stepmill_core::{CallFailure, CallResult, ErrorKind, Execution, ExecutionId, PendingCall, RuleKey};
 use stepmill_definitions::{DefinitionError, RuleVersion};
-use stepmill_ports::{Message, Shard, Topic, Write};
+use stepmill_ports::{Shard, Write};
 use stepmill_tables::{cells, executions, timers};
-use stepmill_wire::{Avro, Command, Order};
 
 pub async fn perform(context: Arc<Context>, shard: Shard, request: Request) -> Result<Reply, Interruption> {
     let store = &*context.parts.store;
@@ -24,9 +22,9 @@ pub async fn perform(context: Arc<Context>, shard: Shard, request: Request) -> R
         Request::Load { purpose, ids } => {
             let mut loaded = Vec::new();
             for execution in load(&context, &ids).await? {
-                let rule = match execution.state == State::Completed {
-                    true => None,
-                    false => Some(rule_of(&context, &execution.key, execution.version).await?),
+                let rule = match execution.needs_its_rule() {
+                    true => Some(rule_of(&context, &execution.key, execution.version).await?),
+                    false => None,
                 };
                 loaded.push(Loaded { execution, rule });
             }
@@ -93,38 +91,6 @@ async fn make_call(context: &Context, rule: &RuleVersion, call: PendingCall) -> 
         secrets.extend(secret.map(|secret| (name.clone(), secret.to_string())));
     }
     context.parts.caller.call(call.reveal(&rule.rule, secrets, &*context.parts.signer)?).await
-}
-
-async fn send(context: &Context, sends: Vec<Send>) -> Result<(), Interruption> {
-    let log = &context.parts.log;
-    let (mut batches, mut kills) = (Batches::new(), BTreeMap::<Shard, Vec<_>>::new());
-    for send in sends {
-        match send {
-            Send::Message { topic, shard, message } => batches.entry((topic, shard)).or_default().push(message),
-            Send::KillChild { child, tenant } => {
-                kills.entry(child.shard(log.shards())).or_default().push((child, tenant))
-            }
-        }
-    }
-    append_all(context, std::mem::take(&mut batches)).await?;
-    for (shard, children) in kills {
-        let triggers_end = persistently(|| log.end_offset(Topic::Triggers, shard)).await?;
-        let kill = |(execution, tenant)| {
-            let command = Command { execution, tenant, triggers_end, order: Order::Kill { force: false } };
-            Message { key: Default::default(), value: command.encode() }
-        };
-        batches.insert((Topic::Commands, shard), children.into_iter().map(kill).collect());
-    }
-    append_all(context, batches).await
-}
-
-type Batches = BTreeMap<(Topic, Shard), Vec<Message>>;
-
-async fn append_all(context: &Context, batches: Batches) -> Result<(), Interruption> {
-    let log = &context.parts.log;
-    let appends =
-        batches.iter().map(|((topic, shard), batch)| persistently(|| log.append(*topic, *shard, batch.clone())));
-    join_all(appends).await.into_iter().try_for_each(|appended| appended.map(drop))
 }
 
 async fn write(context: &Context, phases: Vec<Vec<Write>>) -> Result<(), Interruption> {

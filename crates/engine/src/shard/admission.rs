@@ -70,6 +70,7 @@ impl ShardState {
                 Fate::Start(start, rule) => self.start(entry, *start, rule),
                 Fate::Signal(broadcast) => self.broadcast(used, entry, *broadcast),
                 Fate::RefusedChild(reply) => self.refuse_child(used, *reply),
+                Fate::Ticks(body) => self.emit(used, *body),
                 Fate::Repeat => {
                     METRICS.repeats.inc();
                     self.emit(used, Body::Passed);

@@ -1,4 +1,4 @@
-//! The `state` values in memory: those being used, and those not written yet.
+//! The cells in memory: those being used, and those not written yet.
 
 use super::{Request, ShardState};
 use std::collections::BTreeMap;
@@ -13,7 +13,7 @@ const CELL_BYTES: usize = 256;
 pub struct Cells {
     /// With the stamp of the last write, until that is captured.
     known: BTreeMap<CellKey, (Cell, Option<i64>)>,
-    /// Who waits for each read. Nobody can write a value meanwhile, as a write reads it first.
+    /// Who waits for each read. A cell that is written meanwhile stays in memory, and the answer is dropped.
     readers: BTreeMap<CellKey, Vec<ExecutionId>>,
     unrequested: Vec<CellKey>,
     weight: usize,
@@ -43,7 +43,9 @@ impl Cells {
             self.unrequested.push(key.clone());
             Vec::new()
         });
-        readers.push(reader);
+        if readers.last() != Some(&reader) {
+            readers.push(reader);
+        }
     }
 
     pub fn write(&mut self, write: &CellWrite, stamp: i64) {
@@ -65,7 +67,7 @@ impl Cells {
     }
 
     pub fn evict(&mut self) {
-        self.known.retain(|_, (_, stamp)| stamp.is_some());
+        self.known.retain(|key, (_, stamp)| stamp.is_some() || self.readers.contains_key(key));
         self.weight = self.known.values().map(|(cell, _)| weight(cell)).sum();
     }
 }
@@ -85,7 +87,9 @@ impl ShardState {
                     self.residents.wake_first(id);
                 }
             }
-            self.cells.insert(key, cell, None);
+            if !self.cells.known.contains_key(&key) {
+                self.cells.insert(key, cell, None);
+            }
         }
     }
 }

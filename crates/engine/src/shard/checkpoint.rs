@@ -86,6 +86,7 @@ impl ShardState {
         // An execution can stop being busy without a record, and then no checkpoint would come to evict it.
         if self.checkpoints.covers(self.journal.sequence) && !self.has_room() {
             self.evict();
+            self.residents.wake_the_due(self.journal.stamp);
         }
         if self.checkpoints.captured < self.journal.sequence && self.checkpoints.changed_at_us.is_none() {
             self.checkpoints.changed_at_us = Some(self.clock.now_us());

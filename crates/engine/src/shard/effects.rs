@@ -1,14 +1,19 @@
 //! What others get to see of a record: calls, and messages for other topics.
 
 use super::Send;
+use super::protocol::Event;
 use bytes::Bytes;
-use stepmill_core::{BranchId, ChildEnding, Dispatch, Execution, ExecutionId, Parent, Summary, Transition};
+use stepmill_core::{BranchId, ChildEnding, Dispatch, Execution, ExecutionId, Origin, Parent, Summary, Transition};
 use stepmill_ports::{MAX_MESSAGE_BYTES, Message, Shard, Topic};
-use stepmill_rule::Value;
-use stepmill_wire::{Avro, Command, Order, Outcome, Trigger};
+use stepmill_rule::limits::{EVENT_BYTES, VALUE_DEPTH};
+use stepmill_rule::{Name, Value};
+use stepmill_triggers::Occurrence;
+use stepmill_wire::{Avro, Command, Field, Order, Outcome, Trigger};
 
 /// JSON's escapes can make a value six times its size, so one below this surely fits in a message.
 const SAFE_BYTES: usize = MAX_MESSAGE_BYTES / 8;
+
+const FAILED: &str = "stepmill.execution.failed";
 
 /// All but `EndCall` wait until the record counts.
 pub enum Effect {
@@ -23,6 +28,12 @@ impl Effect {
             stepmill_core::Effect::Call(branch) => Self::Call(branch),
             stepmill_core::Effect::Abandon(branch) => Self::EndCall(branch),
             stepmill_core::Effect::Dispatch(dispatch, waiter) => Self::dispatch(*dispatch, waiter, execution, shards),
+            stepmill_core::Effect::Emit(emitted) => {
+                Self::event(emitted.event_type, emitted.event_id, emitted.event, execution)
+            }
+            stepmill_core::Effect::Order(id, nudge) => {
+                Self::command(id, execution.key.tenant(), Order::Flow { nudge }, shards)
+            }
             stepmill_core::Effect::KillChild(child) => {
                 Self::Send(Send::KillChild { child, tenant: execution.key.tenant().into() })
             }
@@ -56,19 +67,44 @@ impl Effect {
         Self::send(Topic::Triggers, rule.shard(shards), rule.to_string().into(), trigger.encode())
     }
 
-    /// The outcome, and the reply to a parent that waits.
+    fn event(event_type: Name, id: String, event: Value, sender: &Execution) -> Self {
+        let headers = vec![Field { name: "ce-type".into(), value: event_type.clone() }];
+        let origin = Origin { kind: "event".into(), id, time_us: sender.stamp, headers, query: Vec::new() };
+        let occurrence = Occurrence { origin, payload: event.to_json(), event, depth: sender.depth + 1 };
+        let reaches_sender = event_type != FAILED;
+        Self::Send(Send::Event(Box::new(Event { event_type, occurrence, sender: sender.key.clone(), reaches_sender })))
+    }
+
+    fn failure_event(summary: &Summary, execution: &Execution) -> Option<Self> {
+        let mut failure = summary.failure.clone()?;
+        // An event has a smaller limit than a message, on its size and on its depth.
+        if failure.response.size() > EVENT_BYTES / 8 || failure.response.depth() + 2 > VALUE_DEPTH {
+            failure.response = Value::Null;
+        }
+        let event = Value::map([
+            ("execution", summary.id.to_string().into()),
+            ("rule", summary.key.rule().into()),
+            ("version", Value::Int(summary.version.into())),
+            ("object", summary.object.as_deref().map_or(Value::Null, Value::from)),
+            ("error", failure.to_value()),
+        ]);
+        Some(Self::event(FAILED.into(), format!("{}.{}.failed", summary.id, execution.stamp), event, execution))
+    }
+
+    /// The outcome, the reply to a parent that waits, and the event that reports a failure.
     pub fn of_ending(execution: &Execution, key: Bytes, shards: u32) -> impl Iterator<Item = Self> {
         let mut summary = execution.summary();
         if let Some(failure) = summary.failure.as_mut().filter(|failure| failure.response.size() > SAFE_BYTES) {
             failure.response = Value::Null;
         }
+        let failed = Self::failure_event(&summary, execution);
         let reply = execution.parent.and_then(|parent| {
             let Summary { id: child, state, output, failure, .. } = summary.clone();
             let ending = ChildEnding { branch: parent.branch?, child, state, output, failure };
             Some(Self::command(parent.execution, execution.key.tenant(), Order::Reply(ending), shards))
         });
         let outcome = Self::send(Topic::Outcomes, execution.id.shard(shards), key, Outcome::from(summary).encode());
-        reply.into_iter().chain([outcome])
+        reply.into_iter().chain(failed).chain([outcome])
     }
 }
 

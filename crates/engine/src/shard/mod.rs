@@ -20,11 +20,12 @@ mod replay;
 mod residents;
 mod room;
 mod running;
+mod schedule;
 mod staging;
 mod timers;
 
 pub use broadcast::Audience;
-pub use protocol::{CallRequest, Interruption, Loaded, Purpose, Reply, Request, Send};
+pub use protocol::{CallRequest, Event, Interruption, Loaded, Purpose, Reply, Request, Send};
 pub use room::SharedRoom;
 pub use staging::{Admission, Staged};
 

@@ -1,13 +1,16 @@
 //! What a shard asks its owner for, and what it is told.
 
 use super::{Admission, Staged};
+use bytes::Bytes;
 use std::sync::Arc;
-use stepmill_core::{CallResult, Execution, ExecutionId, PendingCall};
+use stepmill_core::{CallResult, Execution, ExecutionId, PendingCall, RuleKey};
 use stepmill_definitions::RuleVersion;
 use stepmill_ports::{LogError, Message, Offset, Shard, StoreError, Topic, Write};
+use stepmill_rule::Name;
 use stepmill_tables::TableError;
 use stepmill_tables::cells::{Cell, CellKey};
 use stepmill_tables::timers::{Timer, TimerKey};
+use stepmill_triggers::{Occurrence, RouteError};
 use tokio::sync::oneshot;
 
 pub enum Request {
@@ -61,6 +64,11 @@ pub enum Send {
         shard: Shard,
         message: Message,
     },
+    /// For the rules that listen.
+    Event(Box<Event>),
+    /// A rule, its version, and the time.
+    Tick(RuleKey, u32, i64),
+    DeadLetter(Bytes),
     /// Becomes a command once the child's start is in the log, as it has to name an offset past that.
     KillChild {
         child: ExecutionId,
@@ -68,9 +76,22 @@ pub enum Send {
     },
 }
 
+pub struct Event {
+    pub event_type: Name,
+    pub occurrence: Occurrence,
+    pub sender: RuleKey,
+    /// A rule does not hear of its own failures.
+    pub reaches_sender: bool,
+}
+
 impl Send {
     pub fn weight(&self) -> usize {
-        size_of::<Self>() + if let Self::Message { message, .. } = self { message.value.len() } else { 0 }
+        let bytes = match self {
+            Self::Message { message: Message { value, .. }, .. } | Self::DeadLetter(value) => value.len(),
+            Self::Event(event) => event.occurrence.payload.len(),
+            Self::Tick(..) | Self::KillChild { .. } => 0,
+        };
+        size_of::<Self>() + bytes
     }
 }
 
@@ -93,6 +114,15 @@ impl From<LogError> for Interruption {
         match error {
             LogError::Unavailable(_) => Self::Restart(error.to_string()),
             LogError::Gap(_) => Self::Halt(error.to_string()),
+        }
+    }
+}
+
+impl From<RouteError> for Interruption {
+    fn from(error: RouteError) -> Self {
+        match error {
+            RouteError::Unavailable(why) => Self::Restart(why),
+            RouteError::Unreadable(why) => Self::Halt(why),
         }
     }
 }

@@ -44,7 +44,7 @@ impl ShardState {
         let Some(resident) = self.residents.get_mut(&id) else { return Bytes::new() };
         resident.ahead += 1;
         let execution = &resident.execution;
-        if execution.state.has_ended() {
+        if execution.ended_us == Some(execution.stamp) {
             METRICS.ended.with_label_values(&[execution.state.as_str()]).inc();
             METRICS.duration.observe(execution.stamp.saturating_sub(execution.origin.time_us).max(0) as f64 / 1e6);
         }
@@ -81,9 +81,16 @@ impl ShardState {
                 let topic = match topic {
                     Destination::Triggers => Topic::Triggers,
                     Destination::Commands => Topic::Commands,
-                    Destination::DeadLetters => Topic::DeadLetters,
+                    Destination::DeadLetters => return vec![Effect::Send(Send::DeadLetter(value))],
                 };
                 return vec![Effect::send(topic, shard, key, value)];
+            }
+            Body::Scheduled { rule, version, ticks_us, next_us } => {
+                self.file_tick(&rule, next_us, record.stamp);
+                return ticks_us
+                    .into_iter()
+                    .map(|tick_us| Effect::Send(Send::Tick(rule.clone(), version, tick_us)))
+                    .collect();
             }
             Body::Broadcast { tenant, executions, signal } => {
                 let command = |id| Effect::command(id, &tenant, Order::Signal(signal.clone()), self.shards);
@@ -98,7 +105,7 @@ impl ShardState {
             self.progress.kept.remove(&id);
             self.progress.newest_minted_us = self.progress.newest_minted_us.max(id.minted_at_us().unwrap_or(0));
         }
-        if let Some(write) = transition.cell_write() {
+        for write in transition.cell_writes() {
             self.cells.write(write, stamp);
         }
         let (timers, is_end) = (transition.timers().collect::<Vec<_>>(), matches!(transition, Transition::Ended(_)));

@@ -4,7 +4,7 @@ use super::effects::Effect;
 use super::residents::Listed;
 use super::{Interruption, ShardState};
 use std::sync::Arc;
-use stepmill_core::{Execution, ExecutionId, RuleKey, State};
+use stepmill_core::{Execution, ExecutionId, RuleKey};
 use stepmill_definitions::RuleVersion;
 use stepmill_ports::{Entry, Offset};
 use stepmill_wire::{Body, Record, Used};
@@ -53,7 +53,7 @@ impl ShardState {
 
     pub fn without_rules(&self) -> Vec<(ExecutionId, RuleKey, u32)> {
         let executions = self.residents.iter().map(|resident| &resident.execution);
-        let live = executions.filter(|execution| execution.state != State::Completed);
+        let live = executions.filter(|execution| execution.needs_its_rule());
         live.map(|execution| (execution.id, execution.key.clone(), execution.version)).collect()
     }
 

@@ -230,6 +230,14 @@ impl Residents {
         })
     }
 
+    /// Their timers may stand behind one that waits for the room which they hold.
+    pub fn wake_the_due(&mut self, now_us: i64) {
+        let executions = self.iter().map(|resident| &resident.execution);
+        let due: Vec<_> =
+            executions.filter(|execution| execution.is_due(now_us)).map(|execution| execution.id).collect();
+        due.into_iter().for_each(|id| self.wake(id));
+    }
+
     /// Drops all that the store can give back.
     pub fn evict(&mut self, now_us: i64, mut evicted: impl FnMut(&Execution)) {
         let stays = |id, resident: &Resident| {

@@ -1,13 +1,14 @@
 //! What is to be done with each message on `triggers`, worked out before the shard takes it.
 
 use super::broadcast::{Audience, Broadcast};
+use super::schedule::due_ticks;
 use std::sync::Arc;
 use stepmill_core::{ChildEnding, ErrorKind, ExecutionId, Failure, Origin, Parent, RuleKey, Signal, Start, State};
 use stepmill_definitions::RuleVersion;
 use stepmill_ports::{Entry, Shard};
 use stepmill_rule::limits::{EVENT_BYTES, EVENT_ID_BYTES, NAME_BYTES, OBJECT_BYTES, SIGNAL_BYTES};
 use stepmill_rule::{Value, is_valid_name};
-use stepmill_wire::{Avro, Command, Order, Trigger};
+use stepmill_wire::{Avro, Body, Command, Order, Trigger};
 
 /// With the event, the rest of a trigger has to fit in its first record.
 const DETAIL_BYTES: usize = 1 << 20;
@@ -27,6 +28,8 @@ enum Intent {
         is_doubtful: bool,
     },
     Signal(Audience, Trigger),
+    /// From when, and until when.
+    Ticks(RuleKey, i64, i64),
     Settled(Fate),
 }
 
@@ -39,6 +42,7 @@ pub struct Admission {
 pub enum Fate {
     Start(Box<Start>, Arc<RuleVersion>),
     Signal(Box<Broadcast>),
+    Ticks(Box<Body>),
     Repeat,
     Stray(RuleKey),
     Refusal(Refusal),
@@ -64,6 +68,9 @@ impl Staged {
             if key.shard(shards) != shard {
                 return Ok(Intent::Settled(Fate::Stray(key)));
             }
+            if let Some(from_us) = trigger.ticks_from_us {
+                return Ok(Intent::Ticks(key, from_us, trigger.time_us));
+            }
             if let Some(name) = &trigger.signal {
                 let object = trigger.object.take().filter(|_| is_valid_name(name));
                 let lacking =
@@ -87,8 +94,11 @@ impl Staged {
 
     /// With no version, the newest.
     pub fn wanted_rule(&self) -> Option<(RuleKey, Option<u32>)> {
-        let Intent::Start { key, trigger, .. } = &self.intent else { return None };
-        Some((key.clone(), trigger.version.map(|version| version as u32)))
+        match &self.intent {
+            Intent::Start { key, trigger, .. } => Some((key.clone(), trigger.version.map(|version| version as u32))),
+            Intent::Ticks(key, ..) => Some((key.clone(), None)),
+            Intent::Signal(..) | Intent::Settled(_) => None,
+        }
     }
 
     pub fn audience(&self) -> Option<&Audience> {
@@ -115,6 +125,10 @@ impl Staged {
                 let signal =
                     parse(&audience.rule, &trigger.payload).map(|data| Signal { name, data, key: Some(trigger.id) });
                 Fate::Signal(Box::new(Broadcast { audience, signal, listed }))
+            }
+            Intent::Ticks(key, from_us, until_us) => {
+                let ticks = refuse_panic(&key, || Ok(due_ticks(rule.as_deref(), from_us, until_us)));
+                ticks.map_or_else(Fate::Refusal, |body| Fate::Ticks(Box::new(body)))
             }
             Intent::Settled(fate) => fate,
         };

@@ -38,7 +38,7 @@ impl Timers {
     }
 
     pub fn file(&mut self, key: TimerKey, timer: Timer, stamp: i64) {
-        self.known.insert(key, timer);
+        self.known.insert(key, timer.clone());
         self.filed.insert(key, (timer, stamp));
     }
 
@@ -74,9 +74,9 @@ impl Timers {
         self.horizon = horizon;
     }
 
-    fn next(&self) -> Option<(TimerKey, Timer)> {
+    fn next(&self) -> Option<(TimerKey, &Timer)> {
         let (key, timer) = self.known.first_key_value()?;
-        (Horizon::At(*key) <= self.horizon).then_some((*key, *timer))
+        (Horizon::At(*key) <= self.horizon).then_some((*key, timer))
     }
 }
 
@@ -86,9 +86,10 @@ impl ShardState {
         self.timers.next().map(|(key, _)| key.due_us).filter(|due_us| !self.is_draining && *due_us > self.now_us)
     }
 
-    fn next_due(&self) -> Option<(TimerKey, Timer)> {
-        let fits = |key: &TimerKey| self.has_room() || self.is_resident(&key.execution);
-        self.timers.next().filter(|(key, _)| key.due_us <= self.now_us && fits(key))
+    /// A tick needs no room, and would count as missed if it waited for some.
+    fn next_due(&self) -> Option<TimerKey> {
+        let (key, timer) = self.timers.next().filter(|(key, _)| key.due_us <= self.now_us)?;
+        (matches!(timer, Timer::Tick { .. }) || self.has_room() || self.is_resident(&key.execution)).then_some(key)
     }
 
     pub(super) fn can_fire(&self) -> bool {
@@ -118,10 +119,9 @@ impl ShardState {
         let (mut group, mut ids, mut bytes) = (Vec::new(), Vec::new(), 0);
         while group.len() < LOADS_AT_ONCE
             && bytes < LOAD_BYTES.min(self.bounds.room_bytes / 4)
-            && let Some((key, timer)) = self.next_due()
+            && let Some((key, timer)) = self.next_due().and_then(|key| self.timers.known.remove_entry(&key))
         {
-            self.timers.known.remove(&key);
-            ids.push(key.execution);
+            ids.extend((!matches!(timer, Timer::Tick { .. })).then_some(key.execution));
             bytes += if let Timer::Wake { weight } = timer { weight } else { 0 };
             group.push((key, timer));
         }
@@ -136,6 +136,7 @@ impl ShardState {
         let has_row =
             |started_us| self.residents.get(&id).is_some_and(|resident| resident.execution.started_us == started_us);
         match timer {
+            Timer::Tick { rule, from_us } => return self.ask_for_ticks(used, &rule, from_us),
             Timer::Purge { started_us } if !has_row(started_us) => {
                 self.emit(used, Body::Purged { execution: id, started_us })
             }

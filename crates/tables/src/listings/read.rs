@@ -19,7 +19,8 @@ pub struct Filter<'a> {
     pub tenant: &'a str,
     pub rule: Option<&'a str>,
     pub object: Option<&'a str>,
-    pub state: Option<State>,
+    /// One of these.
+    pub states: &'a [State],
 }
 
 pub struct Page {
@@ -32,12 +33,18 @@ impl Filter<'_> {
         summary.key.tenant() == self.tenant
             && self.rule.is_none_or(|rule| summary.key.rule() == rule)
             && self.object.is_none_or(|object| summary.object.as_deref() == Some(object))
-            && self.state.is_none_or(|state| summary.state == state)
+            && self.states.contains(&summary.state)
     }
 
     fn listing(&self, state: State) -> Option<Listing<'_>> {
         let subject = self.object.map(Subject::Object).or(self.rule.map(Subject::Rule)).unwrap_or(Subject::All);
-        self.state.is_none_or(|wanted| wanted == state).then_some(Listing { tenant: self.tenant, subject, state })
+        // The live listing has the queued executions too.
+        let listed = |wanted: State| if wanted.has_ended() { wanted } else { State::Processing };
+        self.states.iter().any(|wanted| listed(*wanted) == state).then_some(Listing {
+            tenant: self.tenant,
+            subject,
+            state,
+        })
     }
 }
 
