@@ -10,12 +10,12 @@ mod metrics;
 mod redaction;
 
 pub use http_request::mocked as mocked_http;
+pub use redaction::Redactor;
 
 use egress::{Connector, Guard};
 use http_request::HttpRequest;
 use ipnet::IpNet;
 use metrics::ActionMetrics;
-use redaction::Redactor;
 use std::pin::Pin;
 use std::sync::Arc;
 use stepmill_core::{Call, CallFailure, CallResult, Caller, ErrorKind, Verdict};

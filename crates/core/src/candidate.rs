@@ -129,7 +129,8 @@ pub fn delivery_id<'h, E>(
         Some(Scheme::None | Scheme::Token | Scheme::Basic { .. } | Scheme::Hmac { .. }) => jenkins_id(event),
         None => None,
     };
-    own.filter(|id| (1..=EVENT_ID_BYTES).contains(&id.len())).map_or_else(|| in_header(IDEMPOTENCY_KEY), |id| Ok(Some(id)))
+    own.filter(|id| (1..=EVENT_ID_BYTES).contains(&id.len()))
+        .map_or_else(|| in_header(IDEMPOTENCY_KEY), |id| Ok(Some(id)))
 }
 
 /// Jenkins' notifications bear no id, but a build passes each phase once.

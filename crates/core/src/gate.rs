@@ -28,8 +28,9 @@ pub struct Passage {
     pub gate: Gate,
     /// If it waits at the gate for a time.
     pub until_us: Option<i64>,
-    /// If it waits in the queue for a slot: where, and since when.
+    /// If it waits in the queue for a slot: where.
     pub place: Option<i64>,
+    /// When it joined that queue, or the time that it booked at the throttle.
     pub queued_us: i64,
     /// It has left a free slot and a queue behind, and hands the one to the other before anything else.
     pub is_granting: bool,

@@ -57,8 +57,20 @@ pub struct ChildEnding {
 /// What a URL lets its holder do, with no key.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum SignedLink {
-    Callback { tenant: Name, execution: ExecutionId, ticket: Ticket },
-    Signal { tenant: Name, execution: ExecutionId, name: Name, data: Value, key: String },
+    /// `secrets` names those that the worker was sent, and may echo.
+    Callback {
+        tenant: Name,
+        execution: ExecutionId,
+        ticket: Ticket,
+        secrets: Vec<Name>,
+    },
+    Signal {
+        tenant: Name,
+        execution: ExecutionId,
+        name: Name,
+        data: Value,
+        key: String,
+    },
 }
 
 pub trait Signer: Send + Sync {

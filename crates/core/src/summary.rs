@@ -134,7 +134,7 @@ impl Execution {
             Gate::Concurrency => WaitingFor::Concurrency,
             Gate::Holding | Gate::Through => return None,
         };
-        let (since_us, until_us) = (self.started_us.max(passage.queued_us), passage.until_us);
+        let (since_us, until_us) = (passage.place.map_or(self.started_us, |_| passage.queued_us), passage.until_us);
         Some(Waiting { step: None, pass: Vec::new(), what, signal: None, child: None, since_us, until_us })
     }
 

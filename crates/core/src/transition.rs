@@ -30,7 +30,9 @@ pub enum Transition {
     Signalled(Signalled),
     Killed,
     Undoing,
-    Resumed(Resumed),
+    /// Every halted branch is to go on from the step that it stands at.
+    Resumed,
+    Rearmed(Rearmed),
     Gated(Gated),
     Ended(Ended),
 }
@@ -285,9 +287,9 @@ pub struct Signalled {
     pub signal: Signal,
 }
 
-/// Every halted branch goes on from the step that it stands at.
+/// A resumed execution has been let through by flow control, and goes on.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Resumed {
+pub struct Rearmed {
     /// The time-outs that begin anew.
     pub deadlines: Vec<Deadline>,
 }
@@ -342,7 +344,7 @@ impl Transition {
         let (one, many) = match self {
             Self::Paused(Paused { until_us, .. }) | Self::Entered(Entered { until_us, .. }) => (*until_us, &[][..]),
             Self::Gated(gated) => (gated.passage.until_us, &[][..]),
-            Self::Resumed(resumed) => (None, &resumed.deadlines[..]),
+            Self::Rearmed(rearmed) => (None, &rearmed.deadlines[..]),
             _ => (None, &[][..]),
         };
         one.into_iter().chain(many.iter().map(|deadline| deadline.until_us))

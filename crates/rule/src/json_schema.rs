@@ -9,6 +9,8 @@ use std::fmt;
 
 const FOLDER_URL: &str = "rule://local/";
 const SCHEMA_URL: &str = "rule://local/input";
+const MOST_DEPTH: usize = 64;
+const MOST_PARTS: usize = 100_000;
 const MOST_SHOWN: usize = 5;
 
 pub struct InputSchema {
@@ -51,6 +53,10 @@ pub(crate) enum BadSchema {
 
 impl InputSchema {
     pub(crate) fn compile(schema: Json) -> Result<InputSchema, BadSchema> {
+        if let Err(why) = weigh(&schema, &schema, 0, &mut 0) {
+            let complaint = Complaint::new(why).help("write out what it needs, with each `$ref` as `#/$defs/NAME`");
+            return Err(BadSchema::Other { complaint, subject: String::new() });
+        }
         let mut compiler = Compiler::new();
         compiler.set_default_draft(Draft::V2020_12);
         // The default loader reads files. This one knows no scheme, so nothing is ever loaded.
@@ -77,6 +83,31 @@ impl InputSchema {
     pub(crate) fn misfits(&self, value: &Json) -> Vec<Misfit> {
         self.schemas.validate(value, self.root).err().map(|error| misfits(&error)).unwrap_or_default()
     }
+}
+
+/// Validation has no budget of its own, so the schema is bounded as if every `$ref` were written out.
+fn weigh(root: &Json, node: &Json, depth: usize, parts: &mut usize) -> Result<(), String> {
+    *parts += 1;
+    if depth > MOST_DEPTH || *parts > MOST_PARTS {
+        return Err(format!("the schema refers to itself, or is over {MOST_DEPTH} deep or {MOST_PARTS} parts large"));
+    }
+    let text = |key: &str| node.get(key).and_then(Json::as_str);
+    if text("$dynamicRef").or(text("$recursiveRef")).or(text("$anchor")).or(text("$id").filter(|_| depth > 0)).is_some()
+    {
+        return Err("the schema has an anchor, a dynamic reference or an inner `$id`".into());
+    }
+    // Any other reference is refused when it is compiled, as nothing is loaded.
+    let is_own = |file: &str| file.is_empty() || file.ends_with("input") || root.get("$id").is_some();
+    let target = text("$ref").map(|target| target.split_once('#').unwrap_or((target, "")));
+    let pointer = target
+        .filter(|(file, _)| is_own(file))
+        .map(|(_, pointer)| percent_encoding::percent_decode_str(pointer).decode_utf8_lossy());
+    let (items, members) =
+        (node.as_array().into_iter().flatten(), node.as_object().into_iter().flat_map(|map| map.values()));
+    items
+        .chain(members)
+        .chain(pointer.and_then(|pointer| root.pointer(&pointer)))
+        .try_for_each(|inner| weigh(root, inner, depth + 1, parts))
 }
 
 impl Misfit {

@@ -107,7 +107,8 @@ fn transitions() -> Vec<Transition> {
         }),
         Transition::Killed,
         Transition::Undoing,
-        Transition::Resumed(Resumed { deadlines: vec![Deadline { branch, until_us: 6 }] }),
+        Transition::Resumed,
+        Transition::Rearmed(Rearmed { deadlines: vec![Deadline { branch, until_us: 6 }] }),
         Transition::Ended(Ended { state: State::Killed, output: value(), failure: None, reason: Some("r".into()) }),
     ];
     all.extend(side_effects.map(|side_effect| Transition::NextStep(step(side_effect))));

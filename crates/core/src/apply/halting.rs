@@ -6,7 +6,8 @@
 
 use super::Effect;
 use crate::execution::{Kind, Place, ROOT, Status};
-use crate::{BranchId, Ended, ErrorKind, Execution, Exit, Exited, Gate, Interrupted, Resumed, Role, State, StepStatus};
+use crate::{BranchId, Ended, ErrorKind, Execution, Exit, Exited, Gate, Interrupted, Rearmed, Role, State, StepStatus};
+use std::collections::BTreeSet;
 
 impl Execution {
     pub(super) fn exit(&mut self, Exited { branch: id, exit, in_doubt }: Exited) {
@@ -72,7 +73,7 @@ impl Execution {
         if branch.in_doubt {
             self.undos.extend(branch.undo.take().map(|undo| *undo));
         }
-        self.arm_undo(id, None);
+        self.arm_undo(id, None, false);
         if self.branches[&id].open().is_none() {
             self.set_status(id, Status::Ready);
         }
@@ -115,12 +116,17 @@ impl Execution {
     }
 
     pub(super) fn cancel(&mut self, id: BranchId) {
+        self.is_unarmed = false;
         let branch = self.branch_mut(id);
         if std::mem::replace(&mut branch.is_cancelled, true) {
             return;
         }
         if branch.open().is_some() {
             return self.cancel_running(id);
+        }
+        // It halts when its child has cleaned up and ended.
+        if let Status::AwaitingChild { child, .. } = branch.status {
+            return self.effects.push(Effect::KillChild { child, force: false });
         }
         self.cut_short(id);
         self.halt(id, None);
@@ -134,17 +140,33 @@ impl Execution {
         let branch = self.branches.get_mut(&id).expect("it has just been read");
         branch.in_doubt |= matches!(branch.status, Status::Calling { .. } | Status::AwaitingChild { .. });
         if let Status::AwaitingChild { child, .. } = branch.status {
-            self.effects.push(Effect::KillChild(child));
+            self.effects.push(Effect::KillChild { child, force: true });
         }
     }
 
     pub(super) fn begin_undo(&mut self) {
+        if self.counts.undone == 0 {
+            self.drop_repeated_undos();
+        }
         let undo = self.undos.pop().expect("there is an undo to run");
         self.undoing = Some(undo.pass);
         self.counts.undone += 1;
         let id = self.start_branch(Place { parent: ROOT, role: Role::Undo, index: 0 }, undo.first);
         self.branch_mut(id).locals = undo.locals;
         self.reschedule(ROOT);
+    }
+
+    /// A call that a retry or a resume repeated under one idempotency key took effect once, so it is undone once.
+    fn drop_repeated_undos(&mut self) {
+        let mut newer = BTreeSet::new();
+        for undo in std::mem::take(&mut self.undos).into_iter().rev() {
+            if undo.is_of_call && !newer.insert((i32::from(undo.first), undo.pass.clone())) {
+                self.counts.state_bytes -= undo.locals.size();
+            } else {
+                self.undos.push(undo);
+            }
+        }
+        self.undos.reverse();
     }
 
     pub(super) fn end_undo(&mut self) {
@@ -171,21 +193,25 @@ impl Execution {
         (self.agenda, self.event) = Default::default();
     }
 
-    pub(super) fn resume(&mut self, Resumed { deadlines }: Resumed) {
+    pub(super) fn resume(&mut self) {
         if let Some(gates) = self.gates.as_mut().filter(|gates| gates.passage.gate == Gate::Through) {
             gates.passage.gate = gates.keys.first_from(Gate::Concurrency).gate;
         }
         (self.state, self.failure, self.reason, self.ended_us) = (self.live_state(), None, None, None);
         self.counts.resumes += 1;
         self.revive(ROOT);
+        self.is_unarmed = true;
+        self.take_over();
+    }
+
+    pub(super) fn rearm(&mut self, Rearmed { deadlines }: Rearmed) {
+        self.is_unarmed = false;
         for deadline in deadlines {
-            if let Some(Kind::Supervised { until_us, .. }) =
-                self.branches.get_mut(&deadline.branch).and_then(|branch| Some(&mut branch.open_mut()?.kind))
-            {
+            if let Kind::Supervised { until_us, .. } = &mut self.open_mut(deadline.branch).kind {
                 *until_us = Some(deadline.until_us);
             }
+            self.reschedule(deadline.branch);
         }
-        self.take_over();
     }
 
     fn revive(&mut self, id: BranchId) {

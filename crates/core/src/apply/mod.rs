@@ -23,7 +23,10 @@ pub enum Effect {
     Abandon(BranchId),
     /// With the branch that waits for the child, if one does.
     Dispatch(Box<Dispatch>, Option<BranchId>),
-    KillChild(ExecutionId),
+    KillChild {
+        child: ExecutionId,
+        force: bool,
+    },
     Emit(Box<Emission>),
     /// For another execution of the rule.
     Order(ExecutionId, Nudge),
@@ -58,6 +61,7 @@ impl Execution {
             undoing: None,
             gates: started.flow.map(|keys| Box::new(Gates { passage: keys.first_from(Gate::Debounce), keys })),
             failed_to_start: started.failure.is_some(),
+            is_unarmed: false,
             counts,
             event: started.event.map(OnceLock::from).unwrap_or_default(),
             agenda: Agenda { ready: [ROOT].into(), ..Agenda::default() },
@@ -92,7 +96,8 @@ impl Execution {
             Transition::Signalled(signalled) => self.queue_signal(signalled.signal),
             Transition::Killed => self.cancel(ROOT),
             Transition::Undoing => self.begin_undo(),
-            Transition::Resumed(resumed) => self.resume(resumed),
+            Transition::Resumed => self.resume(),
+            Transition::Rearmed(rearmed) => self.rearm(rearmed),
             Transition::Gated(gated) => self.pass_gate(gated),
             Transition::Ended(ended) => self.end(ended),
         }

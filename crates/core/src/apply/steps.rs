@@ -29,7 +29,8 @@ impl Execution {
             });
         }
         self.have_side_effect(side_effect);
-        self.arm_undo(branch, undo);
+        let was_calling = matches!(self.branches[&branch].status, Status::Calling { .. } | Status::BackingOff { .. });
+        self.arm_undo(branch, undo, was_calling);
         let (var_owner, output_owner) = self.owners(branch);
         let merged = match self.set_status(branch, Status::Ready) {
             Status::Open(open) => self.close(*open),
@@ -74,13 +75,13 @@ impl Execution {
     }
 
     /// Replaces the undo that the branch holds for its step.
-    pub(super) fn arm_undo(&mut self, branch: BranchId, undo: Option<Box<Undo>>) {
+    pub(super) fn arm_undo(&mut self, branch: BranchId, undo: Option<Box<Undo>>, is_of_call: bool) {
         let pending = undo.map(|undo| {
             let mut locals = Locals::default();
             self.counts.keep_all(&mut locals.vars, undo.vars);
             self.counts.keep_all(&mut locals.outputs, undo.outputs);
             self.counts.keep_all(&mut locals.bindings, undo.bindings);
-            Box::new(PendingUndo { first: undo.first, pass: self.pass_of(branch), locals })
+            Box::new(PendingUndo { first: undo.first, pass: self.pass_of(branch), is_of_call, locals })
         });
         let replaced = std::mem::replace(&mut self.branch_mut(branch).undo, pending);
         self.counts.state_bytes -= replaced.map_or(0, |undo| undo.locals.size());
@@ -91,7 +92,7 @@ impl Execution {
             self.note(branch, StepStatus::Interrupted, |_| {});
             self.branch_mut(branch).in_doubt = true;
         }
-        self.arm_undo(branch, undo);
+        self.arm_undo(branch, undo, true);
         let input = self.counts.hold(input);
         self.set_status(
             branch,
@@ -108,7 +109,7 @@ impl Execution {
             (Pause::ForChild { start, undo }, _) => {
                 let (child, input) =
                     (ExecutionId::for_event(&start.rule, &start.event_id), self.counts.hold(start.event.clone()));
-                self.arm_undo(branch, undo);
+                self.arm_undo(branch, undo, false);
                 self.dispatch(start, Some(branch));
                 Status::AwaitingChild { child, input }
             }

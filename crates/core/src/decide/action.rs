@@ -75,7 +75,12 @@ impl PendingCall {
                     Value::map(secrets.iter().map(|(name, text)| (name.clone(), text.as_str().into()))),
                 );
                 if action.callback.is_some() {
-                    let url = signer.url(&SignedLink::Callback { tenant: tenant.clone(), execution, ticket });
+                    let url = signer.url(&SignedLink::Callback {
+                        tenant: tenant.clone(),
+                        execution,
+                        ticket,
+                        secrets: action.secrets.clone(),
+                    });
                     scope.insert("callback".into(), Value::map([("url", url.into())]));
                 }
                 let sign = |name: &str, data: &Value| {

@@ -6,7 +6,8 @@ use super::{Decided, Stall, Turn};
 use crate::execution::Status;
 use crate::failure::Cause;
 use crate::{
-    ChildEnding, Dispatch, Emission, ErrorKind, Execution, ExecutionId, Pause, RuleKey, SideEffect, State, Transition,
+    ChildEnding, Dispatch, Emission, ErrorKind, Execution, ExecutionId, Exit, Exited, Pause, RuleKey, SideEffect,
+    State, Transition,
 };
 use stepmill_rule::limits::{CALL_DEPTH, EVENT_BYTES, OBJECT_BYTES, SIGNAL_BYTES};
 use stepmill_rule::{ChildCall, Rule, Step, Template, Value, is_valid_event_type};
@@ -81,6 +82,9 @@ impl Execution {
         let (turn, step) = self.live_turn(rule, branch, now_us)?;
         if !matches!(turn.branch.status, Status::AwaitingChild { child: awaited, .. } if awaited == child) {
             return None;
+        }
+        if turn.branch.is_cancelled {
+            return Some(Transition::Exited(Exited { branch, exit: Exit::Relayed, in_doubt: true }));
         }
         let message = match (state, &failure) {
             (State::Completed, _) => return turn.or_exit(turn.complete_call(step, output)).ok(),

@@ -12,7 +12,7 @@ type States = BTreeMap<u32, NodeState>;
 
 impl<'a> Turn<'a> {
     pub(super) fn continue_graph(&self, step: &Step, open: &Open, nodes: &[Node], states: &States) -> Decided {
-        if let Err(cause) = check_writers(nodes, states) {
+        if let Err(cause) = check_writers(nodes, states).and_then(|()| self.check_branches(1)) {
             return Ok(Transition::Interrupted(Interrupted { branch: self.id, failure: cause.at(step.name()) }));
         }
         let is_settled = |index: &u32| states.get(index).is_some_and(|state| *state != NodeState::Running);

@@ -1,9 +1,9 @@
 //! An execution's end, and the orders that bring it about or take it back.
 
 use super::{Decided, Turn};
-use crate::execution::{Kind, ROOT};
+use crate::execution::ROOT;
 use crate::failure::Cause;
-use crate::{Deadline, Ended, ErrorKind, Execution, Failure, Resumed, State, Transition};
+use crate::{Deadline, Ended, ErrorKind, Execution, Exit, Exited, Failure, Rearmed, State, Transition};
 use stepmill_rule::{EvalErrorKind, Link, Rule, StepKind, Value};
 
 /// What a failure of the rule's own `vars` is named after.
@@ -35,7 +35,8 @@ impl Execution {
     /// `None` if the execution has ended, or is on its way there and `force` is not given.
     pub fn decide_kill(&self, force: bool) -> Option<Transition> {
         let root = self.branches.get(&ROOT).filter(|_| !self.state.has_ended())?;
-        match force {
+        // One that was resumed and has done nothing since has cleaned up already.
+        match force || self.is_unarmed && self.undos.is_empty() {
             true => Some(ending(State::Killed, Value::Null, None)),
             false => (!root.is_cancelled && !root.is_halted).then_some(Transition::Killed),
         }
@@ -54,17 +55,18 @@ impl Execution {
     }
 
     /// `resumes` is the count that the order was given at, so that a repeat of it does nothing.
-    pub fn decide_resume(&self, rule: &Rule, resumes: u32, now_us: i64) -> Option<Transition> {
-        self.can_resume().ok().filter(|()| resumes == self.counts.resumes)?;
+    pub fn decide_resume(&self, resumes: u32) -> Option<Transition> {
+        (self.can_resume().is_ok() && resumes == self.counts.resumes).then_some(Transition::Resumed)
+    }
+
+    pub(super) fn decide_deadlines(&self, rule: &Rule, now_us: i64) -> Transition {
         let deadlines = self.branches.iter().filter_map(|(id, branch)| {
-            let (turn, open) = (self.turn(rule, *id, now_us), branch.open().filter(|open| !open.halted.is_empty())?);
-            let (StepKind::Supervised { timeout, .. }, Kind::Supervised { .. }) = (&turn.step()?.kind, &open.kind)
-            else {
-                return None;
-            };
+            branch.open().filter(|open| !open.running.is_empty())?;
+            let turn = self.turn(rule, *id, now_us);
+            let StepKind::Supervised { timeout, .. } = &turn.step()?.kind else { return None };
             Some(Deadline { branch: *id, until_us: turn.after((*timeout)?) })
         });
-        Some(Transition::Resumed(Resumed { deadlines: deadlines.collect() }))
+        Transition::Rearmed(Rearmed { deadlines: deadlines.collect() })
     }
 }
 
@@ -77,12 +79,20 @@ impl Transition {
     /// What to record in place of a transition that does not fit in a message.
     pub fn too_large(self, most_bytes: usize) -> Self {
         let message = format!("a step's record may take at most {} MiB", most_bytes >> 20);
+        let failed = |branch, message| {
+            Self::Exited(Exited { branch, exit: Exit::Failure(Cause::limit(message).at("steps")), in_doubt: true })
+        };
         match self {
             Self::Started(mut started) => {
                 (started.vars, started.signals) = Default::default();
                 started.failure = Some(*Cause::limit(message).at(VARS));
                 Self::Started(started)
             }
+            Self::NextStep(step) => failed(step.branch, message),
+            Self::BranchJoin(arrival) => failed(arrival.branch, message),
+            Self::Attempted(attempted) => failed(attempted.branch, message),
+            Self::Paused(paused) => failed(paused.branch, message),
+            Self::Ended(_) => failed(ROOT, message),
             _ => Self::abort(ErrorKind::Limit, message),
         }
     }

@@ -23,7 +23,7 @@ pub(crate) use wait::{SIGNAL_KEY_BYTES, SIGNAL_OVERHEAD_BYTES};
 
 use crate::execution::{Branch, ROOT, Status};
 use crate::failure::Cause;
-use crate::{BranchId, Execution, Exit, Exited, Transition};
+use crate::{BranchId, Execution, Exit, Exited, State, Transition};
 use scope::BranchScope;
 use std::time::Duration;
 use stepmill_rule::{EvalError, Rule, Step, StepKind};
@@ -82,6 +82,9 @@ impl Execution {
                 Err(flow::Unread(key)) => self.agenda.wanted_cells.push(key),
             }
             return None;
+        }
+        if self.is_unarmed && self.state == State::Processing {
+            return Some(self.decide_deadlines(rule, around.now_us));
         }
         let may_call = around.may_call && self.can_hold_another_input();
         while !self.state.has_ended() && !self.is_held_back() {

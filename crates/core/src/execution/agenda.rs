@@ -74,7 +74,8 @@ impl Execution {
     pub fn has_work(&self, now_us: i64) -> bool {
         let can_step =
             || self.agenda.next(now_us, self.can_hold_another_input()).is_some() || !self.agenda.reading.is_empty();
-        self.is_due_at_gate(now_us) || !self.state.has_ended() && !self.is_held_back() && can_step()
+        self.is_due_at_gate(now_us)
+            || !self.state.has_ended() && !self.is_held_back() && (self.is_unarmed || can_step())
     }
 
     pub fn is_due(&self, now_us: i64) -> bool {

@@ -53,6 +53,7 @@ pub(crate) struct Locals {
 pub(crate) struct PendingUndo {
     pub first: Next,
     pub pass: Vec<u32>,
+    pub is_of_call: bool,
     pub locals: Locals,
 }
 

@@ -48,7 +48,7 @@ impl Execution {
         self.state.has_ended()
             && self.gates.as_ref().is_some_and(|gates| {
                 let Passage { gate, until_us, place, is_granting, .. } = gates.passage;
-                is_granting || place.is_some() || gate == Gate::Holding || gate == Gate::Debounce && until_us.is_some()
+                is_granting || place.is_some() || gate == Gate::Holding || until_us.is_some()
             })
     }
 

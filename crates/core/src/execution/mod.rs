@@ -55,6 +55,8 @@ pub struct Execution {
     pub(crate) gates: Option<Box<Gates>>,
     /// It failed before its first step, so there is nothing to resume.
     pub(crate) failed_to_start: bool,
+    /// It has been resumed, and has done nothing since.
+    pub(crate) is_unarmed: bool,
     pub(crate) counts: Counts,
     #[serde(skip)]
     pub(crate) event: OnceLock<Value>,

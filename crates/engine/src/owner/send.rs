@@ -21,7 +21,7 @@ struct Pending {
 pub async fn send(context: &Context, sends: Vec<Send>) -> Result<(), Interruption> {
     let (log, router) = (&context.parts.log, &context.parts.router);
     let (mut pending, mut ticks, mut letters) = (Pending::default(), Vec::new(), Vec::new());
-    let mut kills: BTreeMap<Shard, Vec<(ExecutionId, String)>> = BTreeMap::new();
+    let mut kills: BTreeMap<Shard, Vec<(ExecutionId, String, bool)>> = BTreeMap::new();
     for send in sends {
         match send {
             Send::Message { topic, shard, message } => {
@@ -41,8 +41,8 @@ pub async fn send(context: &Context, sends: Vec<Send>) -> Result<(), Interruptio
             Send::DeadLetter(bytes) => {
                 letters.push(DeadLetter::decode(&bytes).map_err(|error| Interruption::Halt(error.to_string()))?)
             }
-            Send::KillChild { child, tenant } => {
-                kills.entry(child.shard(log.shards())).or_default().push((child, tenant))
+            Send::KillChild { child, tenant, force } => {
+                kills.entry(child.shard(log.shards())).or_default().push((child, tenant, force))
             }
         }
     }
@@ -55,8 +55,8 @@ pub async fn send(context: &Context, sends: Vec<Send>) -> Result<(), Interruptio
     }
     for (shard, children) in kills {
         let triggers_end = persistently(|| log.end_offset(Topic::Triggers, shard)).await?;
-        let kill = |(execution, tenant)| {
-            let command = Command { execution, tenant, triggers_end, order: Order::Kill { force: false } };
+        let kill = |(execution, tenant, force)| {
+            let command = Command { execution, tenant, triggers_end, order: Order::Kill { force } };
             Message { key: Default::default(), value: command.encode() }
         };
         pending.messages.insert((Topic::Commands, shard), children.into_iter().map(kill).collect());

@@ -24,6 +24,7 @@ pub struct Triggers {
     ready_bytes: usize,
     /// No execution with a later minted id has left memory.
     pub evicted_minted_us: i64,
+    pub owned_since_us: i64,
 }
 
 impl Triggers {
@@ -41,7 +42,9 @@ impl ShardState {
     }
 
     pub fn stage_triggers(&mut self, entries: Vec<Entry>) {
-        let stage = |entry| Staged::new(entry, self.number, self.shards, self.triggers.evicted_minted_us);
+        let stage = |entry| {
+            Staged::new(entry, self.number, self.shards, self.triggers.evicted_minted_us, self.triggers.owned_since_us)
+        };
         let staged: Vec<Staged> = entries.into_iter().map(stage).collect();
         for id in staged.iter().filter_map(Staged::id) {
             self.residents.stage(id);

@@ -138,7 +138,7 @@ fn decide_order(resident: &Resident, order: Order, now_us: i64) -> Result<Option
     Ok(match order {
         Order::Kill { force } => execution.decide_kill(force),
         Order::Flow { nudge } => execution.decide_nudge(nudge),
-        Order::Resume { resumes } => execution.decide_resume(rule, resumes, now_us),
+        Order::Resume { resumes } => execution.decide_resume(resumes),
         Order::Signal(signal) => execution.decide_signal(signal)?,
         Order::Callback { ticket, report } => contain_panic(|| execution.decide_report(rule, ticket, report, now_us)),
         Order::Reply(ending) => contain_panic(|| execution.decide_child_ending(rule, ending, now_us)),

@@ -34,8 +34,8 @@ impl Effect {
             stepmill_core::Effect::Order(id, nudge) => {
                 Self::command(id, execution.key.tenant(), Order::Flow { nudge }, shards)
             }
-            stepmill_core::Effect::KillChild(child) => {
-                Self::Send(Send::KillChild { child, tenant: execution.key.tenant().into() })
+            stepmill_core::Effect::KillChild { child, force } => {
+                Self::Send(Send::KillChild { child, force, tenant: execution.key.tenant().into() })
             }
         }
     }

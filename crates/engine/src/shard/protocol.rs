@@ -71,6 +71,7 @@ pub enum Send {
     DeadLetter(Bytes),
     /// Becomes a command once the child's start is in the log, as it has to name an offset past that.
     KillChild {
+        force: bool,
         child: ExecutionId,
         tenant: String,
     },

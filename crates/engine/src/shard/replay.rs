@@ -46,7 +46,7 @@ impl ShardState {
         self.triggers.evicted_minted_us = self.progress.newest_minted_us;
         self.timers.start_after(self.progress.timer);
         // Rows may have been read from a later owner. Nothing is written until this record counts, which rules that out.
-        self.tick();
+        self.triggers.owned_since_us = self.tick();
         self.emit(Used::Nothing, Body::Passed);
         Ok(())
     }

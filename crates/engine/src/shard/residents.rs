@@ -128,7 +128,7 @@ impl Residents {
         };
         let resident = self.all.get_mut(&id)?;
         if let Some(transition) = transition.filter(|_| resident.execution.stamp < stamp) {
-            if matches!(transition, Transition::Resumed(_)) {
+            if matches!(transition, Transition::Resumed) {
                 resident.listed = Listed::Perhaps;
             }
             effects = Some(resident.execution.apply(transition, stamp));

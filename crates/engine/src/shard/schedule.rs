@@ -9,14 +9,23 @@ use stepmill_definitions::RuleVersion;
 use stepmill_tables::timers::{Timer, TimerKey};
 use stepmill_wire::{Avro, Body, Destination, Trigger, Used};
 
+/// A backlog on `triggers` delays the clock. It is an outage only once it is this long.
+const BACKLOG_US: i64 = 60_000_000;
+
+/// The ticks since the owner took over all run. For earlier ones, `catch_up` decides.
 /// The clock of a rule that is gone or disabled stops.
-pub fn due_ticks(rule: Option<&RuleVersion>, from_us: i64, now_us: i64) -> Body {
-    rule.filter(|version| version.rule.enabled).map_or(Body::Passed, |version| Body::Scheduled {
-        rule: version.key.clone(),
-        version: version.version,
-        ticks_us: version.rule.ticks_to_run(from_us, now_us),
-        next_us: version.rule.next_tick(now_us),
-    })
+pub fn due_ticks(version: Option<&RuleVersion>, from_us: i64, now_us: i64, owned_since_us: i64) -> Body {
+    let Some(RuleVersion { key, version, rule, .. }) = version.filter(|version| version.rule.enabled) else {
+        return Body::Passed;
+    };
+    let outage_end_us = owned_since_us.max(now_us - BACKLOG_US).min(now_us);
+    let mut ticks_us = if from_us <= outage_end_us { rule.ticks_to_run(from_us, outage_end_us) } else { Vec::new() };
+    let mut next_us = rule.next_tick(outage_end_us.max(from_us - 1));
+    while let Some(tick_us) = next_us.filter(|tick_us| *tick_us <= now_us) {
+        ticks_us.push(tick_us);
+        next_us = rule.next_tick(tick_us);
+    }
+    Body::Scheduled { rule: key.clone(), version: *version, ticks_us, next_us }
 }
 
 impl ShardState {

@@ -28,8 +28,12 @@ enum Intent {
         is_doubtful: bool,
     },
     Signal(Audience, Trigger),
-    /// From when, and until when.
-    Ticks(RuleKey, i64, i64),
+    Ticks {
+        key: RuleKey,
+        from_us: i64,
+        until_us: i64,
+        owned_since_us: i64,
+    },
     Settled(Fate),
 }
 
@@ -63,13 +67,13 @@ impl Refusal {
 
 impl Staged {
     /// An id minted after `evicted_minted_us` is either in memory or new, so it needs no read.
-    pub fn new(entry: Entry, shard: Shard, shards: u32, evicted_minted_us: i64) -> Self {
+    pub fn new(entry: Entry, shard: Shard, shards: u32, evicted_minted_us: i64, owned_since_us: i64) -> Self {
         let intent = decode(&entry).and_then(|(key, mut trigger)| {
             if key.shard(shards) != shard {
                 return Ok(Intent::Settled(Fate::Stray(key)));
             }
             if let Some(from_us) = trigger.ticks_from_us {
-                return Ok(Intent::Ticks(key, from_us, trigger.time_us));
+                return Ok(Intent::Ticks { key, from_us, until_us: trigger.time_us, owned_since_us });
             }
             if let Some(name) = &trigger.signal {
                 let object = trigger.object.take().filter(|_| is_valid_name(name));
@@ -96,7 +100,7 @@ impl Staged {
     pub fn wanted_rule(&self) -> Option<(RuleKey, Option<u32>)> {
         match &self.intent {
             Intent::Start { key, trigger, .. } => Some((key.clone(), trigger.version.map(|version| version as u32))),
-            Intent::Ticks(key, ..) => Some((key.clone(), None)),
+            Intent::Ticks { key, .. } => Some((key.clone(), None)),
             Intent::Signal(..) | Intent::Settled(_) => None,
         }
     }
@@ -126,8 +130,8 @@ impl Staged {
                     parse(&audience.rule, &trigger.payload).map(|data| Signal { name, data, key: Some(trigger.id) });
                 Fate::Signal(Box::new(Broadcast { audience, signal, listed }))
             }
-            Intent::Ticks(key, from_us, until_us) => {
-                let ticks = refuse_panic(&key, || Ok(due_ticks(rule.as_deref(), from_us, until_us)));
+            Intent::Ticks { key, from_us, until_us, owned_since_us } => {
+                let ticks = refuse_panic(&key, || Ok(due_ticks(rule.as_deref(), from_us, until_us, owned_since_us)));
                 ticks.map_or_else(Fate::Refusal, |body| Fate::Ticks(Box::new(body)))
             }
             Intent::Settled(fate) => fate,

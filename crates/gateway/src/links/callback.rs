@@ -12,6 +12,7 @@ use axum::extract::State;
 use axum::response::Response;
 use http::HeaderMap;
 use std::sync::Arc;
+use stepmill_actions::Redactor;
 use stepmill_core::{Report, SignedLink};
 use stepmill_rule::Value;
 use stepmill_rule::limits::STATE_BYTES;
@@ -32,7 +33,7 @@ pub async fn call_back(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Refusal> {
-    let Some(SignedLink::Callback { tenant, execution: id, ticket }) = gateway.signer.open(&token) else {
+    let Some(SignedLink::Callback { tenant, execution: id, ticket, secrets }) = gateway.signer.open(&token) else {
         return Err(bad_link());
     };
     if !may_take(&gateway, id, |execution| execution.takes_callback(&ticket)).await? {
@@ -45,8 +46,25 @@ pub async fn call_back(
             r#"the body must be {"output": ANY}, {"error": {"message": TEXT, "retry": BOOLEAN}} or {}"#,
         )
     })?;
+    let mut confidential = Vec::new();
+    for name in &secrets {
+        confidential.extend(gateway.definitions.secret(&tenant, name).await?.map(|secret| secret.to_string()));
+    }
+    let report = if confidential.is_empty() { report } else { redact(report, &Redactor::new(&confidential)) };
     send_order(&gateway, &tenant, id, Order::Callback { ticket, report }).await?;
     Ok(gateway.accepted(id))
+}
+
+/// A worker may echo the secrets that it was sent.
+fn redact(report: Report, redactor: &Redactor<'_>) -> Report {
+    match report {
+        Report::Output { output } => {
+            let json = redactor.redact_json(&output.to_json()).into_owned();
+            Report::Output { output: Value::from_json(&json).unwrap_or_else(|_| json.into()) }
+        }
+        Report::Error { message, retry } => Report::Error { message: redactor.redact(&message).into_owned(), retry },
+        Report::Alive => Report::Alive,
+    }
 }
 
 /// Strict, or a result under a misspelt key would pass for a heartbeat and be lost.
@@ -69,6 +87,14 @@ fn parse_report(body: &Value) -> Option<Report> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_secret_that_a_worker_echoes_is_masked() {
+        let secrets = ["hunter2".to_owned()];
+        let mask = |json: &str| redact(parse_report(&Value::from_json(json).unwrap()).unwrap(), &Redactor::new(&secrets));
+        assert_eq!(mask(r#"{"output": ["a hunter2"]}"#), Report::Output { output: vec!["a ***".into()].into() });
+        assert_eq!(mask(r#"{"error": {"message": "bad hunter2"}}"#), Report::Error { message: "bad ***".into(), retry: false });
+    }
 
     #[test]
     fn a_report_has_one_of_three_shapes() {

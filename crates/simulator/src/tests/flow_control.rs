@@ -80,6 +80,41 @@ fn throttle_lets_a_burst_through_and_delays_the_rest_in_order() {
 }
 
 #[test]
+fn a_throttle_holds_after_an_outage_and_forgets_those_who_were_killed() {
+    World::run(Setup::default(), async |world| {
+        put(world, "throttle: { limit: 1, per: 2m }").await;
+        let mut ids = send(world, &[(0, "{}"); 7]).await;
+        wait(30).await;
+        world.set_weather(Weather { is_store_down: true, ..Weather::default() });
+        world.crash();
+        wait(570).await;
+        world.set_weather(Weather::default());
+        wait(270).await;
+        ids[4..].iter().for_each(|id| world.kill(*id));
+        ids.extend(send(world, &[(10, "{}")]).await);
+        assert_eq!(fates(world, &ids).await, "0 10 12 14 KILLED KILLED KILLED 16");
+    });
+}
+
+#[test]
+fn a_resumed_execution_does_nothing_until_it_has_a_slot() {
+    World::run(Setup::default(), async |world| {
+        let steps = "steps: [{ try: [{ sleep: 1m }], finally: [{ action: http.request, with: { url: 'http://a' } }] }]";
+        world.put_rule("r", &format!("{{ concurrency: {{ limit: 1 }}, timeout: 90s, {steps} }}")).await;
+        let ids = send(world, &[(0, "{}"); 3]).await;
+        for resumes in 0..2 {
+            wait(5).await;
+            world.kill(ids[0]);
+            wait(5).await;
+            world.resume(ids[0], resumes);
+        }
+        wait(5).await;
+        assert_eq!(world.calls().len(), 1, "the second kill has nothing to clean up");
+        assert_eq!(world.ending(ids[0]).await.state, State::Completed, "its time-out began with its slot");
+    });
+}
+
+#[test]
 fn a_queue_runs_in_arrival_order_and_every_kind_of_ending_frees_its_slot() {
     through_crashes(async |world| {
         put(world, "concurrency: { limit: 1 }").await;

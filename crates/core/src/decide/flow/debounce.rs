@@ -32,7 +32,10 @@ impl Arrival<'_> {
                 (first_us, later(started_us, debounce.period).min(latest_us))
             }
         };
-        let passage = self.wait_or_pass(until_us, Gate::Throttle);
+        let passage = match until_us > self.around.now_us {
+            true => Passage { until_us: Some(until_us), ..self.passage },
+            false => self.keys.first_from(Gate::Throttle),
+        };
         let write = match passage.gate {
             Gate::Debounce => self.write(key, &Burst { first_us, latest: id, latest_us: started_us }),
             _ => self.clear(key),

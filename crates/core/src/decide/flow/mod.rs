@@ -51,6 +51,9 @@ impl Execution {
         match (gates.passage.gate, flow) {
             _ if gates.passage.is_granting => arrival.grant(),
             (Gate::Debounce, _) if self.state.has_ended() => arrival.leave_debounce(),
+            (Gate::Throttle, Flow { throttle: Some(throttle), .. }) if self.state.has_ended() => {
+                arrival.leave_throttle(throttle)
+            }
             _ if self.state.has_ended() => arrival.give_up_slot(),
             (Gate::Debounce, Flow { debounce: Some(debounce), .. }) => arrival.debounce(debounce),
             (Gate::Throttle, Flow { throttle: Some(throttle), .. }) => arrival.throttle(throttle),
@@ -93,14 +96,5 @@ impl Arrival<'_> {
 
     fn clear(&self, key: String) -> CellWrite {
         CellWrite { rule: self.execution.key.clone(), key, value: Value::Null, expires_us: None }
-    }
-
-    /// Stays at the gate until then, or goes on to `next` if that time has come.
-    fn wait_or_pass(&self, until_us: i64, next: Gate) -> Passage {
-        if until_us > self.around.now_us {
-            Passage { until_us: Some(until_us), ..self.passage }
-        } else {
-            self.keys.first_from(next)
-        }
     }
 }
