@@ -21,9 +21,7 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn new(version: &'a RuleVersion, kind: &str, request: &Parts, event: Event, now_us: i64) -> Self {
-        let (headers, query) =
-            (public_headers(&request.headers), public_query(request.uri.query().unwrap_or_default()));
-        let origin = Origin { kind: kind.into(), time_us: now_us, headers, query, ..Origin::default() };
+        let origin = origin_of(kind, request, now_us);
         let candidate = Candidate::new(&version.key, &version.rule, event.value.clone(), origin, rand::random());
         Self { version, event, candidate, signal: None }
     }
@@ -58,6 +56,12 @@ impl<'a> Draft<'a> {
         };
         trigger.encode()
     }
+}
+
+/// Without the request's credentials, and as yet without an id.
+pub fn origin_of(kind: &str, request: &Parts, now_us: i64) -> Origin {
+    let (headers, query) = (public_headers(&request.headers), public_query(request.uri.query().unwrap_or_default()));
+    Origin { kind: kind.into(), time_us: now_us, headers, query, ..Origin::default() }
 }
 
 fn public_headers(headers: &HeaderMap) -> Vec<Field> {

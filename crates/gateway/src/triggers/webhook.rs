@@ -1,8 +1,8 @@
 //! `POST /hooks/{tenant}/{rule}`.
 
+use super::delivery::{Arrival, Proven, admit};
 use super::draft::Draft;
-use super::event::Event;
-use super::{Accepted, WEBHOOK, counted, verify, within_deadline};
+use super::{Accepted, WEBHOOK, counted, within_deadline};
 use crate::Gateway;
 use crate::body::Body;
 use crate::extract::InPath;
@@ -10,14 +10,16 @@ use crate::metrics::Fate;
 use crate::refusal::Refusal;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
+use http::StatusCode;
 use http::request::Parts;
 use std::sync::Arc;
 use stepmill_core::RuleKey;
 use stepmill_definitions::RuleVersion;
 use stepmill_ports::Topic;
 use stepmill_rule::limits::EVENT_BYTES;
-use stepmill_rule::{EvalError, Name, Trigger, TriggerSource, Verify, is_valid_name};
-use stepmill_wire::{Avro, DeadLetter};
+use stepmill_rule::{EvalError, Name, TriggerSource, Verify, is_valid_name};
+use stepmill_triggers::MissReason;
+use stepmill_wire::DeadLetter;
 
 /// Deliver a webhook
 #[utoipa::path(
@@ -28,20 +30,24 @@ use stepmill_wire::{Avro, DeadLetter};
         ("Idempotency-Key" = Option<String>, Header, description = "The event id, if nothing else gives one"),
     ),
     request_body(content((Object = "application/json"), (Object = "application/x-www-form-urlencoded"), (String = "*/*"))),
-    responses((status = 202, description = "The trigger is durable, or none matched", body = Accepted)),
+    responses(
+        (status = 202, description = "The trigger is durable, or none matched", body = Accepted),
+        (status = 200, description = "Slack's handshakes, and the empty receipt for its commands and interactions"),
+        (status = 204, description = "The endpoint verification of Standard Webhooks"),
+    ),
 )]
 pub async fn deliver(
     State(gateway): State<Arc<Gateway>>,
     InPath((tenant, rule)): InPath<(Name, Name)>,
     request: Request,
 ) -> Result<Response, Refusal> {
-    let (request, body) = request.into_parts();
+    let (mut request, body) = request.into_parts();
     let delivery = async {
         if !is_valid_name(&tenant) || !is_valid_name(&rule) {
             return Err(no_webhook());
         }
         let body = gateway.bodies.read(body, "the event", EVENT_BYTES).await?;
-        within_deadline(receive(&gateway, &RuleKey::new(&tenant, &rule), &request, body)).await
+        within_deadline(receive(&gateway, &RuleKey::new(&tenant, &rule), &mut request, body)).await
     };
     counted(WEBHOOK, delivery.await)
 }
@@ -54,18 +60,51 @@ fn no_webhook() -> Refusal {
 async fn receive(
     gateway: &Gateway,
     key: &RuleKey,
-    request: &Parts,
+    request: &mut Parts,
     mut body: Body<'_>,
 ) -> Result<(Fate, Response), Refusal> {
-    let version = gateway.definitions.current_rule(key).await?.filter(|version| version.rule.enabled);
-    let version = version.ok_or_else(no_webhook)?;
-    let proven = proven_webhooks(gateway, &version, request, &body).await?;
-    body.unpack(&request.headers).await?;
-    let now_us = gateway.clock.now_us();
-    let event = body.examine(|bytes| Event::from_webhook(&request.headers, bytes))?;
-    let mut draft = Draft::new(&version, WEBHOOK, request, event, now_us);
-    for (trigger, verify) in proven {
-        draft.identify(&request.headers, Some(verify))?;
+    let version = gateway.definitions.current_rule(key).await?.ok_or_else(no_webhook)?;
+    let mut senders = Vec::from_iter(version.rule.triggers.iter().filter_map(|trigger| sender_of(&trigger.source)));
+    // Triggers that differ only in their `if` share one pass over the body.
+    senders.dedup();
+    if senders.is_empty() {
+        return Err(no_webhook());
+    }
+    if !version.rule.enabled {
+        gateway.router.note_disabled(&version, None);
+        return Err(no_webhook());
+    }
+    let received = match admit(gateway, key.tenant(), &senders, request, &mut body).await {
+        Ok(Arrival::Handshake(answer)) => Ok((Fate::Unmatched, answer)),
+        Ok(Arrival::Delivery(event, proven)) => {
+            let draft = Draft::new(&version, WEBHOOK, request, event, gateway.clock.now_us());
+            let offered = offer(gateway, &version, &proven, request, &body, draft).await;
+            offered.map(|(fate, answer)| (fate, proven.receipt(answer)))
+        }
+        Err(refusal) => Err(refusal),
+    };
+    received.inspect_err(|refusal| {
+        let is_unproven = refusal.status == StatusCode::UNAUTHORIZED;
+        let reason = if is_unproven { MissReason::BadSignature } else { MissReason::BadBody };
+        gateway.note_refusal(&version, None, reason, refusal);
+    })
+}
+
+/// Of the triggers whose sender is proven, the first that matches wins.
+async fn offer(
+    gateway: &Gateway,
+    version: &RuleVersion,
+    proven: &Proven<'_>,
+    request: &Parts,
+    body: &Body<'_>,
+    mut draft: Draft<'_>,
+) -> Result<(Fate, Response), Refusal> {
+    let accepts = |source: &TriggerSource| sender_of(source).is_some_and(|sender| proven.includes(sender));
+    for trigger in &version.rule.triggers {
+        if !accepts(&trigger.source) {
+            continue;
+        }
+        draft.identify(&request.headers, sender_of(&trigger.source))?;
         match body.examine(|_| draft.candidate.try_match(trigger)) {
             Ok(false) => {}
             Ok(true) => {
@@ -73,56 +112,25 @@ async fn receive(
                     Some(name) => draft.make_signal(name).map(|()| Accepted::default().into_response())?,
                     None => gateway.accepted(draft.candidate.execution),
                 };
-                gateway.append(Topic::Triggers, key, draft.encode()).await?;
+                gateway.append(Topic::Triggers, &version.key, draft.encode()).await?;
                 return Ok((Fate::Accepted, answer));
             }
             Err(error) => {
-                gateway.append(Topic::DeadLetters, key, dead_letter(key, draft, &error, now_us).encode()).await?;
-                return Ok((
-                    Fate::DeadLetter,
-                    Accepted { execution: None, error: Some(error.message) }.into_response(),
-                ));
+                gateway.router.set_aside(vec![dead_letter(&version.key, draft, &error)]).await?;
+                let answer = Accepted { execution: None, error: Some(error.message) };
+                return Ok((Fate::DeadLetter, answer.into_response()));
             }
         }
     }
+    gateway.router.note_unmatched(version, Some(&draft.candidate.origin.id), &accepts);
     Ok((Fate::Unmatched, Accepted::default().into_response()))
 }
 
-/// The rule's webhook triggers whose proof the request bears: at least one.
-async fn proven_webhooks<'a>(
-    gateway: &Gateway,
-    version: &'a RuleVersion,
-    request: &Parts,
-    body: &Body<'_>,
-) -> Result<Vec<(&'a Trigger, &'a Verify)>, Refusal> {
-    let mut proven = Vec::new();
-    let mut last_check: Option<(&Verify, bool)> = None;
-    for trigger in &version.rule.triggers {
-        let TriggerSource::Webhook(verify) = &trigger.source;
-        // Triggers that differ only in their `if` share one pass over the body.
-        let holds = match last_check {
-            Some((checked, holds)) if checked == verify => holds,
-            _ => {
-                let secret = match verify::secret_name(verify) {
-                    Some(name) => gateway.definitions.secret(version.key.tenant(), name).await?,
-                    None => None,
-                };
-                body.examine(|bytes| verify::proof_holds(verify, secret.as_deref(), request, bytes))
-            }
-        };
-        last_check = Some((verify, holds));
-        proven.extend(holds.then_some((trigger, verify)));
-    }
-    match last_check {
-        None => Err(no_webhook()),
-        Some(_) if proven.is_empty() => {
-            Err(Refusal::unauthorized("the signature or token is missing or wrong, or the rule's secret is not set"))
-        }
-        Some(_) => Ok(proven),
-    }
+fn sender_of(source: &TriggerSource) -> Option<&Verify> {
+    if let TriggerSource::Webhook(sender) = source { Some(sender) } else { None }
 }
 
-fn dead_letter(key: &RuleKey, draft: Draft, error: &EvalError, time_us: i64) -> DeadLetter {
+fn dead_letter(key: &RuleKey, draft: Draft, error: &EvalError) -> DeadLetter {
     DeadLetter {
         tenant: Some(key.tenant().to_owned()),
         rule: Some(key.rule().to_owned()),
@@ -131,7 +139,7 @@ fn dead_letter(key: &RuleKey, draft: Draft, error: &EvalError, time_us: i64) -> 
         topic: None,
         partition: None,
         offset: None,
-        time_us,
+        time_us: draft.candidate.origin.time_us,
         record: draft.encode(),
     }
 }
