@@ -75,6 +75,10 @@ impl<K: Eq + Hash + Clone, V: Clone + Send + Sync + 'static> Leases<K, V> {
     pub fn revoke(&self, key: &K) {
         self.slots.remove(key);
     }
+
+    pub fn revoke_all(&self) {
+        self.slots.clear();
+    }
 }
 
 fn start_reading<V: Clone + Send + Sync + 'static>(

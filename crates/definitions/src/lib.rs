@@ -1,28 +1,33 @@
-//! What tenants define: rules with their versions, and secrets. Also the master key, which guards secrets and links.
+//! What tenants define: rules and their versions, sources and secrets. Also the master key, for secrets and links.
 //!
 //! Every process reads them through caches that hold a short lease. A change is answered only when no lease on the old
 //! value is left, so whatever is sent after the answer sees the change, on any gateway and any engine.
 
 mod lease;
 mod links;
+mod listeners;
 mod master_key;
 mod rows;
 mod rules;
 mod secrets;
 mod settings;
+mod sources;
 #[cfg(test)]
 mod tests;
+mod topics;
 mod versions;
 
 pub use links::LinkSigner;
 pub use master_key::{BadMasterKey, MasterKey};
 pub use rules::{PutError, RuleSummary, Saved};
 pub use settings::settle_shards;
+pub use sources::SourceVersion;
+pub use topics::{TopicStarts, Topics};
 pub use versions::{RuleVersion, VersionSummary};
 
 use lease::{LEASE, Leases};
 use std::hash::Hash;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use stepmill_core::RuleKey;
 use stepmill_ports::{Clock, Store, StoreError};
 use stepmill_rule::Name;
@@ -58,8 +63,12 @@ pub struct Definitions {
     sharing: Sharing,
     current_versions: Leases<RuleKey, Option<u32>>,
     compiled: versions::Compiled,
+    topics: OnceLock<Arc<dyn Topics>>,
+    /// By partition.
+    indexes: Leases<bytes::Bytes, listeners::Hinted>,
     /// By tenant and name.
     secrets: Leases<(Name, Name), Option<Arc<str>>>,
+    sources: Leases<(Name, Name), Option<Arc<SourceVersion>>>,
 }
 
 impl Definitions {
@@ -71,7 +80,10 @@ impl Definitions {
             sharing,
             current_versions: Leases::new(100_000),
             compiled: versions::Compiled::new(),
+            topics: OnceLock::new(),
+            indexes: Leases::new(10_000),
             secrets: Leases::new(10_000),
+            sources: Leases::new(10_000),
         })
     }
 

@@ -153,3 +153,68 @@ async fn a_newer_format_is_refused() {
     let error = namespace.process(Sharing::Alone).current_rule(&key()).await.unwrap_err();
     assert!(error.to_string().contains("has format 2"), "{error}");
 }
+
+fn listening(triggers: &str) -> String {
+    format!("triggers: [{triggers}]\n{}", source(1))
+}
+
+async fn listeners(definitions: &Definitions, event_type: &str) -> Vec<u32> {
+    definitions.listeners("acme", event_type).await.unwrap().iter().map(|found| found.version).collect()
+}
+
+#[tokio::test]
+async fn another_process_sees_each_change_of_listeners_as_soon_as_it_is_answered() {
+    let namespace = Namespace::new();
+    let (writer, reader) = (namespace.process(Sharing::Cluster), namespace.process(Sharing::Cluster));
+    let both = async || [listeners(&reader, "paid").await, listeners(&reader, "sent").await];
+    let hints = async |event_type: &str| {
+        let index = format!("acme/listeners/{event_type}").into();
+        namespace
+            .store
+            .scan(stepmill_ports::Scan::of(stepmill_ports::Table::Definitions, index, 9))
+            .await
+            .unwrap()
+            .len()
+    };
+    assert_eq!(both().await, [[0; 0]; 2]);
+
+    writer.put_rule(&key(), &listening("{ event: paid }, { event: sent }")).await.unwrap();
+    assert_eq!(both().await, [[1], [1]]);
+    assert!(reader.listeners("other", "paid").await.unwrap().is_empty());
+    writer.put_rule(&key(), &listening("{ event: sent }")).await.unwrap();
+    assert_eq!((both().await, hints("paid").await, hints("sent").await), ([vec![], vec![2]], 0, 1));
+    writer.delete_rule(&key()).await.unwrap();
+    assert_eq!((both().await, hints("sent").await), ([vec![], vec![]], 0));
+    writer.put_rule(&key(), &listening("{ event: sent }")).await.unwrap();
+    assert_eq!(both().await, [vec![], vec![3]]);
+}
+
+/// Stands in for a Kafka that has no topics yet.
+struct EmptyKafka;
+
+#[async_trait::async_trait]
+impl Topics for EmptyKafka {
+    fn admit(&self, _: &str, _: &str, _: stepmill_rule::Format) -> Result<(), String> {
+        Ok(())
+    }
+
+    async fn ends(&self, _: &str) -> Result<Vec<i64>, stepmill_ports::LogError> {
+        Ok(Vec::new())
+    }
+}
+
+#[tokio::test]
+async fn kafka_listeners_are_the_enabled_rules_of_every_tenant_once_for_each_topic() {
+    let namespace = Namespace::new();
+    let definitions = namespace.process(Sharing::Alone);
+    definitions.offer_topics(Arc::new(EmptyKafka));
+    let reads =
+        listening(&["a", "a", "b"].map(|topic| format!("{{ kafka: {{ topic: {topic}, format: json }} }}")).join(", "));
+    for (tenant, enabled) in [("x", true), ("y", false), ("z", true)] {
+        definitions.put_rule(&RuleKey::new(tenant, "r"), &format!("enabled: {enabled}\n{reads}")).await.unwrap();
+    }
+    let by_topic = definitions.kafka_listeners().await.unwrap();
+    let found =
+        by_topic.iter().flat_map(|(topic, rules)| rules.iter().map(move |rule| format!("{topic} {}", rule.key)));
+    assert_eq!(Vec::from_iter(found), ["a x/r", "a z/r", "b x/r", "b z/r"]);
+}
