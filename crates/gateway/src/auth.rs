@@ -11,9 +11,8 @@ use sha2::{Digest, Sha256};
 use std::sync::Arc;
 use stepmill_core::RuleKey;
 use stepmill_rule::Name;
+use stepmill_triggers::DEFAULT_TENANT;
 use subtle::ConstantTimeEq;
-
-pub const DEFAULT_TENANT: &str = "default";
 
 /// Held as a digest, so that the time of a comparison gives away neither its bytes nor its length.
 pub struct Credential([u8; 32]);

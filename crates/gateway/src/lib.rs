@@ -6,11 +6,13 @@
 mod auth;
 mod body;
 mod control;
+mod dead_letters;
 mod executions;
 mod extract;
 mod health;
 mod links;
 mod metrics;
+mod misses;
 mod openapi;
 mod page;
 mod refusal;
@@ -18,12 +20,12 @@ mod routes;
 mod rules;
 mod secrets;
 mod server;
+mod sources;
 #[cfg(test)]
 mod tests;
 mod time;
 mod triggers;
 
-pub use auth::DEFAULT_TENANT;
 pub use health::Health;
 pub use routes::router;
 pub use server::{listen, serve};
@@ -31,6 +33,7 @@ pub use server::{listen, serve};
 use std::sync::Arc;
 use stepmill_definitions::{Definitions, LinkSigner};
 use stepmill_ports::{Clock, Log, Store};
+use stepmill_triggers::Router;
 use tokio_util::sync::CancellationToken;
 
 pub struct Parts {
@@ -38,6 +41,7 @@ pub struct Parts {
     pub store: Arc<dyn Store>,
     pub clock: Arc<dyn Clock>,
     pub definitions: Arc<Definitions>,
+    pub router: Arc<Router>,
     pub signer: Arc<LinkSigner>,
 }
 
@@ -52,6 +56,7 @@ pub struct Gateway {
     store: Arc<dyn Store>,
     clock: Arc<dyn Clock>,
     definitions: Arc<Definitions>,
+    router: Arc<Router>,
     signer: Arc<LinkSigner>,
     admin_key: auth::Credential,
     /// An execution's URL, up to its id.
@@ -64,7 +69,7 @@ pub struct Gateway {
 impl Gateway {
     /// Once `stopping` is cancelled, requests that wait for an execution are answered at once.
     pub fn new(parts: Parts, settings: Settings, stopping: CancellationToken) -> Self {
-        let Parts { log, store, clock, definitions, signer } = parts;
+        let Parts { log, store, clock, definitions, router, signer } = parts;
         metrics::register();
         Self {
             endings: executions::Endings::new(log.clone()),
@@ -72,6 +77,7 @@ impl Gateway {
             store,
             clock,
             definitions,
+            router,
             signer,
             admin_key: auth::Credential::new(settings.admin_key.as_bytes()),
             executions_url: format!("{}/v1/executions/", settings.public_url.trim_end_matches('/')),

@@ -5,7 +5,7 @@ use prometheus::{IntCounterVec, register_int_counter_vec};
 use std::sync::LazyLock;
 
 static TRIGGERS: LazyLock<IntCounterVec> = LazyLock::new(|| {
-    let help = "Webhooks and runs received, by what became of them.";
+    let help = "Webhooks, runs and requests with events received, by what became of them.";
     register_int_counter_vec!("stepmill_gateway_triggers_total", help, &["kind", "fate"]).expect("registered once")
 });
 
@@ -35,7 +35,12 @@ impl Fate {
 
 /// A rate over a series that appears with its first event would miss that event.
 pub fn register() {
-    for kind in [crate::triggers::WEBHOOK, crate::triggers::API] {
+    for kind in [
+        crate::triggers::WEBHOOK,
+        crate::triggers::source::SOURCE,
+        crate::triggers::API,
+        stepmill_core::candidate::EVENT,
+    ] {
         for fate in Fate::LABELS {
             TRIGGERS.with_label_values(&[kind, fate]);
         }

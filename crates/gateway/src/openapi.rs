@@ -1,7 +1,7 @@
 //! `/openapi.json`. Each handler describes itself, and what they share is added here.
 
 use crate::refusal::{MEDIA_TYPE, Problem};
-use crate::{control, executions, health, links, rules, secrets, triggers};
+use crate::{control, dead_letters, executions, health, links, misses, rules, secrets, sources, triggers};
 use axum::Json;
 use serde_json::{Value, json};
 use utoipa::OpenApi;
@@ -10,13 +10,19 @@ use utoipa::OpenApi;
 #[openapi(
     paths(
         triggers::webhook::deliver,
+        triggers::source::deliver_to_source,
         triggers::run::run,
+        triggers::cloud_events::send_events,
         rules::list_rules,
         rules::put_rule,
         rules::get_rule,
         rules::delete_rule,
         rules::list_versions,
         rules::get_version,
+        misses::list_misses,
+        dead_letters::list_dead_letters,
+        dead_letters::get_dead_letter,
+        dead_letters::replay_dead_letter,
         executions::list_executions,
         executions::get_execution,
         executions::get_history,
@@ -31,6 +37,10 @@ use utoipa::OpenApi;
         links::callback::call_back,
         links::signal::show_link,
         links::signal::follow_link,
+        sources::list_sources,
+        sources::put_source,
+        sources::get_source,
+        sources::delete_source,
         secrets::list_secrets,
         secrets::put_secret,
         secrets::delete_secret,

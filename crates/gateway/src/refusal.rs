@@ -6,10 +6,11 @@ use http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode};
 use serde::Serialize;
 use std::fmt::Display;
-use stepmill_definitions::DefinitionError;
+use stepmill_definitions::{DefinitionError, PutError};
 use stepmill_ports::{LogError, StoreError};
 use stepmill_rule::Problems;
 use stepmill_tables::TableError;
+use stepmill_triggers::RouteError;
 use utoipa::ToSchema;
 
 pub const MEDIA_TYPE: &str = "application/problem+json";
@@ -19,6 +20,8 @@ pub struct Refusal {
     pub status: StatusCode,
     pub detail: String,
     problems: Vec<stepmill_rule::Problem>,
+    /// The `WWW-Authenticate` of a 401.
+    challenge: &'static str,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -34,7 +37,11 @@ pub struct Problem {
 
 impl Refusal {
     pub fn new(status: StatusCode, detail: impl Display) -> Self {
-        Self { status, detail: detail.to_string(), problems: Vec::new() }
+        Self { status, detail: detail.to_string(), problems: Vec::new(), challenge: "Bearer" }
+    }
+
+    pub fn challenging(self, challenge: &'static str) -> Self {
+        Self { challenge, ..self }
     }
 
     pub fn bad_request(detail: impl Display) -> Self {
@@ -81,7 +88,7 @@ impl Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let Self { status, detail, problems } = self;
+        let Self { status, detail, problems, challenge } = self;
         metrics::count_refusal(status);
         let title = status.canonical_reason().unwrap_or_default();
         let mut response =
@@ -89,7 +96,7 @@ impl IntoResponse for Refusal {
         let headers = response.headers_mut();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(MEDIA_TYPE));
         match status {
-            StatusCode::UNAUTHORIZED => headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
+            StatusCode::UNAUTHORIZED => headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static(challenge)),
             StatusCode::SERVICE_UNAVAILABLE => headers.insert(RETRY_AFTER, HeaderValue::from_static("1")),
             _ => None,
         };
@@ -123,6 +130,25 @@ impl From<DefinitionError> for Refusal {
         match error {
             DefinitionError::Store(error) => error.into(),
             DefinitionError::Unreadable(detail) => Self::unreadable(detail),
+        }
+    }
+}
+
+impl From<RouteError> for Refusal {
+    fn from(error: RouteError) -> Self {
+        match error {
+            RouteError::Unavailable(detail) => Self::unavailable(detail),
+            RouteError::Unreadable(detail) => Self::unreadable(detail),
+        }
+    }
+}
+
+impl From<PutError> for Refusal {
+    fn from(error: PutError) -> Self {
+        match error {
+            PutError::Invalid(problems) => problems.into(),
+            PutError::Definition(error) => error.into(),
+            PutError::Log(error) => error.into(),
         }
     }
 }

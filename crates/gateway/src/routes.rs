@@ -1,7 +1,10 @@
 //! Which handler answers which request.
 
 use crate::refusal::Refusal;
-use crate::{Gateway, Health, control, executions, health, links, openapi, rules, secrets, triggers};
+use crate::{
+    Gateway, Health, control, dead_letters, executions, health, links, misses, openapi, rules, secrets, sources,
+    triggers,
+};
 use axum::Router;
 use axum::routing::{MethodRouter, get, post, put};
 use http::{Method, StatusCode, Uri};
@@ -16,11 +19,13 @@ fn health_routes() -> Routes<Health> {
 fn gateway_routes() -> Routes<Gateway> {
     vec![
         ("/hooks/{tenant}/{rule}", post(triggers::webhook::deliver)),
+        ("/sources/{tenant}/{source}", post(triggers::source::deliver_to_source)),
         ("/callbacks/{token}", post(links::callback::call_back)),
         ("/signals/{token}", get(links::signal::show_link).post(links::signal::follow_link)),
         ("/v1/rules", get(rules::list_rules)),
         ("/v1/rules/{rule}", put(rules::put_rule).get(rules::get_rule).delete(rules::delete_rule)),
         ("/v1/rules/{rule}/runs", post(triggers::run::run)),
+        ("/v1/rules/{rule}/misses", get(misses::list_misses)),
         ("/v1/rules/{rule}/versions", get(rules::list_versions)),
         ("/v1/rules/{rule}/versions/{version}", get(rules::get_version)),
         ("/v1/executions", get(executions::list_executions)),
@@ -34,6 +39,12 @@ fn gateway_routes() -> Routes<Gateway> {
         ("/v1/executions/{id}/resume", post(control::one::resume)),
         ("/v1/executions/{id}/restart", post(control::one::restart)),
         ("/v1/executions/{id}/signals/{name}", post(control::one::signal)),
+        ("/v1/events", post(triggers::cloud_events::send_events)),
+        ("/v1/dead-letters", get(dead_letters::list_dead_letters)),
+        ("/v1/dead-letters/{id}", get(dead_letters::get_dead_letter)),
+        ("/v1/dead-letters/{id}/replay", post(dead_letters::replay_dead_letter)),
+        ("/v1/sources", get(sources::list_sources)),
+        ("/v1/sources/{name}", put(sources::put_source).get(sources::get_source).delete(sources::delete_source)),
         ("/v1/secrets", get(secrets::list_secrets)),
         ("/v1/secrets/{name}", put(secrets::put_secret).delete(secrets::delete_secret)),
         ("/openapi.json", get(openapi::describe)),

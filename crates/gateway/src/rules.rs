@@ -14,10 +14,13 @@ use http::{HeaderMap, StatusCode};
 use serde::Serialize;
 use std::sync::Arc;
 use stepmill_core::RuleKey;
-use stepmill_definitions::{PutError, RuleSummary, RuleVersion, Saved, VersionSummary};
+use stepmill_definitions::{RuleSummary, RuleVersion, Saved, VersionSummary};
 use stepmill_rule::Value;
 use stepmill_rule::limits::RULE_BYTES;
+use stepmill_triggers::SaveError;
 use utoipa::ToSchema;
+
+const TICKS_SHOWN: usize = 5;
 
 #[derive(Serialize, ToSchema)]
 pub struct SavedRule {
@@ -37,6 +40,9 @@ pub struct Rule {
     /// Absent in lists.
     #[serde(skip_serializing_if = "Option::is_none")]
     source: Option<String>,
+    /// The next five times that it fires. Only the current version of an enabled rule with a schedule has them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    next_ticks: Vec<Time>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -54,6 +60,7 @@ impl From<&RuleVersion> for Rule {
             enabled: found.rule.enabled,
             saved_at: Time(found.created_us),
             source: Some(found.source.clone()),
+            next_ticks: Vec::new(),
         }
     }
 }
@@ -88,10 +95,10 @@ pub async fn put_rule(
     let key = tenant.rule(&id)?;
     let mut body = gateway.bodies.read(body, "the rule", RULE_BYTES).await?;
     body.unpack(&headers).await?;
-    match gateway.definitions.put_rule(&key, &decode_text(&body.bytes, encoding_rs::UTF_8)?).await {
+    match gateway.router.save_rule(&key, &decode_text(&body.bytes, encoding_rs::UTF_8)?).await {
         Ok(Saved { version, changed }) => Ok(Json(SavedRule { id, version, changed })),
-        Err(PutError::Invalid(problems)) => Err(problems.into()),
-        Err(PutError::Definition(error)) => Err(error.into()),
+        Err(SaveError::Invalid(problems)) => Err(problems.into()),
+        Err(SaveError::Route(error)) => Err(error.into()),
     }
 }
 
@@ -107,7 +114,9 @@ pub async fn get_rule(
 ) -> Result<Json<Rule>, Refusal> {
     let key = tenant.rule(&id)?;
     let current = gateway.definitions.current_rule(&key).await?.ok_or_else(|| no_such_rule(&key))?;
-    Ok(Json(current.as_ref().into()))
+    let (rule, now_us) = (&current.rule, gateway.clock.now_us());
+    let ticks = std::iter::successors(rule.next_tick(now_us).filter(|_| rule.enabled), |tick| rule.next_tick(*tick));
+    Ok(Json(Rule { next_ticks: ticks.take(TICKS_SHOWN).map(Time).collect(), ..current.as_ref().into() }))
 }
 
 /// Delete a rule
@@ -142,6 +151,7 @@ pub async fn list_rules(
         enabled,
         saved_at: Time(created_us),
         source: None,
+        next_ticks: Vec::new(),
     };
     Ok(Json(Page::of(found.items, found.next, rule)))
 }

@@ -63,10 +63,17 @@ impl TestGateway {
         let master_key: MasterKey = "ab".repeat(32).parse().unwrap();
         let signer = Arc::new(LinkSigner::new(master_key.clone(), "http://stepmill.test/"));
         let definitions = Definitions::new(store.clone(), clock.clone(), master_key, Sharing::Alone);
-        let parts = Parts { log: log.clone(), store: store.clone(), clock, definitions, signer };
+        let routing = stepmill_triggers::Router::new(
+            log.clone(),
+            store.clone(),
+            clock.clone(),
+            definitions.clone(),
+            Duration::from_secs(60),
+        );
+        let parts = Parts { log: log.clone(), store: store.clone(), clock, definitions, router: routing, signer };
         let settings = Settings { admin_key: KEY.to_owned(), public_url: "http://stepmill.test/".to_owned() };
         let stopping = CancellationToken::new();
-        let health = Health { log: log.clone(), store: store.clone(), check_engine: Box::new(|| Ok(())) };
+        let health = Health { log: log.clone(), store: store.clone(), check_consumers: Box::new(|| Ok(())) };
         let router = router(health, Some(Gateway::new(parts, settings, stopping.clone())));
         Self { key: KEY, router, log, store, stopping, _folder: folder }
     }

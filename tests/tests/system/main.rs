@@ -5,19 +5,36 @@ mod adapters;
 mod harness;
 
 mod access;
+mod callbacks;
 mod calls;
+mod check;
+mod children;
 mod command_line;
 mod crashes;
+mod dead_letters;
+mod events;
+mod examples;
 mod executions;
 mod failover;
+mod flow_control;
 mod github;
 mod kafka_outage;
 mod kafka_producers;
+mod kafka_registry;
+mod kafka_topics;
 mod kill;
 mod operations;
+mod producers;
+mod reloading;
+mod resume_restart;
 mod rules;
+mod schedules;
 mod secrets;
+mod signals;
+mod sources;
+mod state;
 mod webhook_bodies;
+mod webhook_senders;
 mod webhooks;
 
 /// A rule whose output is its event.

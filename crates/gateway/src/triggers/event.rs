@@ -72,7 +72,7 @@ impl Event {
         Self::from_value(Value::map(fields.into_iter().map(|(name, values)| (name, one_or_many(values)))))
     }
 
-    fn from_value(value: Value) -> Result<Self, Refusal> {
+    pub fn from_value(value: Value) -> Result<Self, Refusal> {
         Self::within_limit(value.to_json(), value)
     }
 
@@ -82,6 +82,10 @@ impl Event {
         }
         Ok(Self { json, value })
     }
+}
+
+pub fn is_form(headers: &HeaderMap) -> bool {
+    Content::of(headers).is_ok_and(|content| matches!(content.format, Format::Form))
 }
 
 struct Content {

@@ -1,8 +1,11 @@
-//! The two ways in which HTTP starts an execution. This is the hot path.
+//! The ways in which HTTP starts an execution. This is the hot path.
 
+pub mod cloud_events;
+mod delivery;
 mod draft;
 mod event;
 pub mod run;
+pub mod source;
 mod verify;
 pub mod webhook;
 

@@ -7,7 +7,7 @@ use crate::Gateway;
 use crate::auth::Tenant;
 use crate::body::Body;
 use crate::executions::{Execution, Waiter, parse_wait, pause_after_trigger, poll_for_end};
-use crate::extract::{InPath, InQuery, check_length, given};
+use crate::extract::{InPath, InQuery, check_length, given, id_in};
 use crate::metrics::Fate;
 use crate::refusal::Refusal;
 use crate::rules::{check_enabled, check_input, no_such_rule};
@@ -17,9 +17,11 @@ use axum::response::{IntoResponse, Response};
 use http::request::Parts;
 use serde::Deserialize;
 use std::sync::Arc;
+use stepmill_core::candidate::IDEMPOTENCY_KEY;
 use stepmill_core::{ExecutionId, RuleKey};
 use stepmill_ports::Topic;
 use stepmill_rule::limits::{EVENT_BYTES, OBJECT_BYTES};
+use stepmill_triggers::MissReason;
 use utoipa::IntoParams;
 
 /// Other parameters are allowed: the rule sees them in `trigger.query`.
@@ -78,16 +80,23 @@ async fn start(
     will_wait: bool,
 ) -> Result<(ExecutionId, Option<Waiter>), Refusal> {
     let version = gateway.definitions.current_rule(key).await?.ok_or_else(|| no_such_rule(key))?;
-    check_enabled(&version)?;
-    body.unpack(&request.headers).await?;
-    let event = body.examine(|bytes| Event::from_run(&request.headers, bytes))?;
-    body.examine(|_| check_input(&version, &event.value))?;
+    let missed = |reason, refusal| {
+        gateway.note_refusal(&version, id_in(&request.headers, IDEMPOTENCY_KEY).ok().flatten(), reason, &refusal);
+        refusal
+    };
+    check_enabled(&version).map_err(|refusal| missed(MissReason::Disabled, refusal))?;
+    let unpacked = body.unpack(&request.headers).await;
+    let event = unpacked.and_then(|()| body.examine(|bytes| Event::from_run(&request.headers, bytes)));
+    let event = event.map_err(|refusal| missed(MissReason::BadBody, refusal))?;
+    let fits = body.examine(|_| check_input(&version, &event.value));
+    fits.map_err(|refusal| missed(MissReason::InputMismatch, refusal))?;
     let mut draft = Draft::new(&version, API, request, event, gateway.clock.now_us());
     draft.identify(&request.headers, None)?;
     match object {
         Some(object) => draft.candidate.object = Some(object.to_owned()),
         None => body.examine(|_| draft.candidate.name_object(None)).map_err(|error| {
-            Refusal::unprocessable(format_args!("the rule's `object` fails on this event: {error}"))
+            let refusal = Refusal::unprocessable(format_args!("the rule's `object` fails on this event: {error}"));
+            missed(MissReason::InputMismatch, refusal)
         })?,
     }
     let id = draft.candidate.execution;

@@ -2,11 +2,13 @@
 
 mod api;
 mod data;
+mod dead_letters;
 mod executions;
 mod output;
 mod rules;
 mod run;
 mod secrets;
+mod sources;
 
 use api::{Api, Connection};
 use clap::{Args, Subcommand};
@@ -15,7 +17,7 @@ use std::process::ExitCode;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Save the rules in files and folders; if any is bad, none is saved
+    /// Save the rules and sources in files and folders; if any is bad, none is saved
     Apply(Connected<rules::Apply>),
     /// Start an execution of a rule
     Run(Connected<run::Run>),
@@ -23,6 +25,10 @@ pub enum Command {
     Executions(Connected<executions::Executions>),
     /// List, show and delete rules
     Rules(Connected<Group<rules::Command>>),
+    /// List, show and replay the inputs that started nothing
+    DeadLetters(Connected<Group<dead_letters::Command>>),
+    /// List, show and delete sources: webhooks that feed many rules
+    Sources(Connected<Group<sources::Command>>),
     /// Set, list and delete secrets
     Secrets(Connected<Group<secrets::Command>>),
 }
@@ -56,6 +62,8 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Apply(apply) => apply.perform(rules::Apply::perform)?,
         Command::Executions(executions) => executions.perform(executions::Executions::perform)?,
         Command::Rules(group) => group.perform(async |group, api, out| group.command.perform(api, out).await)?,
+        Command::DeadLetters(group) => group.perform(async |group, api, out| group.command.perform(api, out).await)?,
+        Command::Sources(group) => group.perform(async |group, api, out| group.command.perform(api, out).await)?,
         Command::Secrets(group) => group.perform(async |group, api, out| group.command.perform(api, out).await)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -3,7 +3,7 @@ use super::output::{Output, items, table, text};
 use crate::rule_files::{self, CONCURRENT_SAVES, RuleSource};
 use anyhow::ensure;
 use clap::{Args, Subcommand};
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryFutureExt, stream};
 use reqwest::Method;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::{Value, json};
@@ -22,8 +22,12 @@ impl Apply {
         let count = rules.len();
         ensure!(count > 0, "found no rule to apply: a rule's file ends in .yaml, .yml or .json");
         let save = |rule: RuleSource| {
-            let request = api.request(Method::PUT, &["rules", &rule.id]);
-            api.send(request.header(CONTENT_TYPE, "application/yaml").body(rule.source))
+            let request = api.request(Method::PUT, &[&format!("{}s", rule.kind), &rule.id]);
+            let answer = api.send(request.header(CONTENT_TYPE, "application/yaml").body(rule.source));
+            answer.map_ok(move |mut saved| {
+                saved["kind"] = rule.kind.to_string().into();
+                saved
+            })
         };
         let mut saves = stream::iter(rules).map(save).buffered(CONCURRENT_SAVES);
         let mut saved = Vec::new();
@@ -40,18 +44,19 @@ impl Apply {
 
 fn describe_save(saved: &Value) -> String {
     let unchanged = if saved["changed"] == false { " (unchanged)" } else { "" };
-    format!("{}: version {}{unchanged}\n", text(&saved["id"]), saved["version"])
+    let kind = if saved["kind"] == "source" { "source " } else { "" };
+    format!("{kind}{}: version {}{unchanged}\n", text(&saved["id"]), saved["version"])
 }
 
 #[derive(Subcommand)]
 pub enum Command {
     /// List the rules
     List,
-    /// Print a rule's source
+    /// Print a rule's source, then as comments when it fires next and why it did not run
     #[command(alias = "get")]
     Show {
         rule: String,
-        /// An earlier version [default: the current one]
+        /// Print only the source, of this version
         #[arg(value_name = "VERSION")]
         number: Option<u32>,
     },
@@ -69,9 +74,13 @@ impl Command {
             Self::Show { rule, number } => {
                 let shown = match number {
                     Some(number) => api.get(&["rules", &rule, "versions", &number.to_string()]).await?,
-                    None => api.get(&["rules", &rule]).await?,
+                    None => {
+                        let mut current = api.get(&["rules", &rule]).await?;
+                        current["misses"] = api.get(&["rules", &rule, "misses"]).await?["items"].take();
+                        current
+                    }
                 };
-                output.print(&shown, |shown| shown["source"].as_str().unwrap_or_default().to_owned())
+                output.print(&shown, describe_rule)
             }
             Self::Delete { rule } => {
                 api.send(api.request(Method::DELETE, &["rules", &rule])).await?;
@@ -79,4 +88,22 @@ impl Command {
             }
         }
     }
+}
+
+/// What follows the source is in comments, so that the whole is still the rule in YAML.
+fn describe_rule(shown: &Value) -> String {
+    let mut described = format!("{}\n", shown["source"].as_str().unwrap_or_default().trim_end());
+    let mut add_section = |field: &str, heading: &str, line: fn(&Value) -> String| {
+        if let Some(entries) = shown[field].as_array().filter(|entries| !entries.is_empty()) {
+            described.push_str(&format!("\n# {heading}:\n"));
+            described.extend(entries.iter().map(|entry| format!("#   {}\n", line(entry))));
+        }
+    };
+    add_section("next_ticks", "Fires next at", text);
+    add_section("misses", "Did not run (time, event id, reason)", |miss| {
+        let [time, event_id, reason] = ["time", "event_id", "reason"].map(|field| text(&miss[field]));
+        let letter = miss["dead_letter"].as_str().map(|id| format!(" {id}")).unwrap_or_default();
+        format!("{time}  {event_id}  {reason}{letter}: {}", text(&miss["message"]))
+    });
+    described
 }

@@ -16,6 +16,7 @@ use stepmill_actions::Actions;
 use stepmill_definitions::{Definitions, LinkSigner};
 use stepmill_engine::Engine;
 use stepmill_gateway::{Gateway, Health};
+use stepmill_kafka_triggers::KafkaTriggers;
 use stepmill_ports::{Clock, SystemClock};
 use stepmill_triggers::Router;
 use tokio::signal::unix::{SignalKind, signal};
@@ -48,15 +49,18 @@ async fn serve(options: Options) -> anyhow::Result<()> {
         );
     }
 
-    let Backend { log, store, sharing, admin_key, master_key } = backend::open(&options).await?;
+    let Backend { log, store, topics, sharing, admin_key, master_key } = backend::open(&options).await?;
     let clock: Arc<dyn Clock> = Arc::new(SystemClock);
     let signer = Arc::new(LinkSigner::new(master_key.clone(), &public_url));
     let definitions = Definitions::new(store.clone(), clock.clone(), master_key, sharing);
     definitions.check_master_key().await?;
+    if let Some(topics) = &topics {
+        definitions.offer_topics(topics.clone());
+    }
     let router = Router::new(log.clone(), store.clone(), clock.clone(), definitions.clone(), options.retention);
     if let Some(mut folder) = rules_folder {
-        folder.apply(&router).await?;
-        tokio::spawn(folder.watch(router.clone()));
+        folder.apply(&router, &definitions).await?;
+        tokio::spawn(folder.watch(router.clone(), definitions.clone()));
     }
 
     let stopping = stop_on_signal()?;
@@ -76,9 +80,17 @@ async fn serve(options: Options) -> anyhow::Result<()> {
         Some(Engine::start(parts, settings)?)
     };
 
-    let readiness = engine.as_ref().map(Engine::readiness);
-    let check_engine = Box::new(move || readiness.as_ref().map_or(Ok(()), |readiness| readiness.check()));
-    let health = Health { log: log.clone(), store: store.clone(), check_engine };
+    let kafka_triggers = topics.filter(|_| options.role != Role::Engine).map(|access| {
+        let (definitions, router, clock) = (definitions.clone(), router.clone(), clock.clone());
+        KafkaTriggers::start(stepmill_kafka_triggers::Parts { access, definitions, router, clock }, stopping.clone())
+    });
+
+    let (shards, readers) = (engine.as_ref().map(Engine::readiness), kafka_triggers.as_ref().map(KafkaTriggers::readiness));
+    let check_consumers = Box::new(move || {
+        shards.iter().try_for_each(|shards| shards.check())?;
+        readers.iter().try_for_each(|readers| readers.check())
+    });
+    let health = Health { log: log.clone(), store: store.clone(), check_consumers };
     let gateway = (options.role != Role::Engine).then(|| {
         let settings = stepmill_gateway::Settings { admin_key, public_url };
         Gateway::new(stepmill_gateway::Parts { log, store, clock, definitions, router, signer }, settings, stopping.clone())
@@ -86,6 +98,9 @@ async fn serve(options: Options) -> anyhow::Result<()> {
     tracing::info!("listening on {listening_url}");
     tokio::spawn(stepmill_gateway::serve(listener, stepmill_gateway::router(health, gateway), stopping)).await?;
 
+    if let Some(kafka_triggers) = kafka_triggers {
+        kafka_triggers.stopped().await;
+    }
     if let Some(engine) = engine {
         engine.stop().await;
     }

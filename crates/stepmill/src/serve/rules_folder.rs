@@ -12,6 +12,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 use stepmill_core::RuleKey;
+use stepmill_definitions::Definitions;
+use stepmill_rule::DocumentKind;
 use stepmill_triggers::{DEFAULT_TENANT, Router};
 use tokio::task::block_in_place;
 use tokio::time::sleep;
@@ -36,8 +38,8 @@ pub struct RulesFolder {
     /// From just before the files were last read.
     read_at: Look,
     unsaved: Vec<RuleSource>,
-    /// Sources by id. A rule that has not changed here is left alone, whatever the API has made of it.
-    saved: HashMap<String, String>,
+    /// Texts by kind and id. A rule that has not changed here is left alone, whatever the API has made of it.
+    saved: HashMap<(DocumentKind, String), String>,
 }
 
 impl RulesFolder {
@@ -50,22 +52,33 @@ impl RulesFolder {
     }
 
     /// What cannot be saved is kept for the next call.
-    pub async fn apply(&mut self, router: &Router) -> anyhow::Result<()> {
+    pub async fn apply(&mut self, router: &Router, definitions: &Definitions) -> anyhow::Result<()> {
         let save = |rule: RuleSource| async move {
-            let saved = router.save_rule(&RuleKey::new(DEFAULT_TENANT, &rule.id), &rule.source).await;
-            (saved.with_context(|| format!("{}: cannot apply the rule", rule.place)), rule)
+            let RuleSource { kind, id, source, place } = &rule;
+            let context = || format!("{place}: cannot apply the {kind}");
+            let saved = match kind {
+                DocumentKind::Rule => {
+                    router.save_rule(&RuleKey::new(DEFAULT_TENANT, id), source).await.with_context(context)
+                }
+                DocumentKind::Source => definitions.put_source(DEFAULT_TENANT, id, source).await.with_context(context),
+            };
+            (saved, rule)
         };
         let mut saves = stream::iter(std::mem::take(&mut self.unsaved)).map(save).buffer_unordered(CONCURRENT_SAVES);
         let mut result = Ok(());
         while let Some((saved, rule)) = saves.next().await {
             match saved {
                 Ok(saved) => {
-                    tracing::info!(rule = rule.id, version = saved.version, changed = saved.changed, "applied");
-                    self.saved.insert(rule.id, rule.source);
+                    let (version, changed) = (saved.version, saved.changed);
+                    match rule.kind {
+                        DocumentKind::Rule => tracing::info!(rule = rule.id, version, changed, "applied"),
+                        DocumentKind::Source => tracing::info!(source = rule.id, version, changed, "applied"),
+                    }
+                    self.saved.insert((rule.kind, rule.id), rule.source);
                 }
                 Err(error) => {
                     // The save may have landed, so the earlier source is no longer known to be the current one.
-                    self.saved.remove(&rule.id);
+                    self.saved.remove(&(rule.kind, rule.id.clone()));
                     self.unsaved.push(rule);
                     result = Err(error);
                 }
@@ -74,7 +87,7 @@ impl RulesFolder {
         result
     }
 
-    pub async fn watch(mut self, router: Arc<Router>) {
+    pub async fn watch(mut self, router: Arc<Router>, definitions: Arc<Definitions>) {
         let mut previous = self.read_at.clone();
         loop {
             sleep(LOOK_PAUSE).await;
@@ -88,7 +101,7 @@ impl RulesFolder {
                 }
             }
             previous = look;
-            if let Err(error) = self.apply(&router).await {
+            if let Err(error) = self.apply(&router, &definitions).await {
                 tracing::error!("{error:#}");
                 sleep(RETRY_PAUSE).await;
             }
@@ -113,12 +126,13 @@ impl RulesFolder {
 
     /// A bad rule does not hold the others back.
     fn changed_rules(&self) -> anyhow::Result<Vec<RuleSource>> {
-        let Survey { mut rules, diagnostics, .. } = rule_files::survey(std::slice::from_ref(&self.path))?;
+        let Survey { mut rules, sources, diagnostics, .. } = rule_files::survey(std::slice::from_ref(&self.path))?;
         for diagnostic in diagnostics {
             let problem = diagnostic.render(&Renderer::plain());
             tracing::error!("not reloaded, so the last good version stays\n{}", problem.trim_end());
         }
-        rules.retain(|rule| self.saved.get(&rule.id) != Some(&rule.source));
+        rules.extend(sources);
+        rules.retain(|rule| self.saved.get(&(rule.kind, rule.id.clone())) != Some(&rule.source));
         Ok(rules)
     }
 }

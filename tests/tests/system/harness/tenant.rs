@@ -23,6 +23,11 @@ impl Tenant {
         self.endpoint.request(Method::POST, &format!("/hooks/{}/{rule}", self.name))
     }
 
+    /// Likewise to a source.
+    pub fn source(&self, name: &str) -> RequestBuilder {
+        self.endpoint.request(Method::POST, &format!("/sources/{}/{name}", self.name))
+    }
+
     /// A client command, such as `stepmill run`.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = stepmill();
@@ -69,6 +74,26 @@ impl Tenant {
     #[track_caller]
     pub fn run(&self, rule: &str, event: Value) -> Value {
         self.run_request(rule, event).query(&[("wait", "50s")]).reply().expect(200).json()
+    }
+
+    /// A CloudEvent in binary mode.
+    pub fn event(&self, event_type: &str, id: &str, data: Value) -> RequestBuilder {
+        let request = self.request(Method::POST, "/v1/events").header("ce-specversion", "1.0");
+        request.header("ce-source", "/shop").header("ce-id", id).header("ce-type", event_type).json(&data)
+    }
+
+    /// Waits until at least `count` of the rule's executions have completed, and gives their outputs, oldest first.
+    #[track_caller]
+    pub fn outputs(&self, rule: &str, count: usize) -> Vec<Value> {
+        let completed = || self.list(&format!("rule={rule}&state=COMPLETED"));
+        let ids = eventually("enough have completed", || Some(completed()).filter(|ids| ids.len() >= count));
+        ids.iter().rev().map(|id| self.output(id)).collect()
+    }
+
+    /// Waits until a list has at least `count` items, and gives them.
+    #[track_caller]
+    pub fn items(&self, path: &str, count: usize) -> Vec<Value> {
+        eventually("the list is long enough", || Some(self.pages(path).concat()).filter(|items| items.len() >= count))
     }
 
     #[track_caller]
