@@ -2,6 +2,8 @@
 //
 //   node avro.js encode SCHEMA   reads a JSON record per line, writes a line of base64 for each
 //   node avro.js decode SCHEMA   the reverse
+//
+// `encodeBare` and `decodeBare` do the same without the marker and the fingerprint.
 
 import { readFileSync } from "node:fs";
 import { argv, stdin, stdout } from "node:process";
@@ -36,6 +38,8 @@ const header = headerOf(type);
 /** @type {Record<string, (line: string) => string>} */
 const converters = {
   encode: (line) => Buffer.concat([header, type.toBuffer(JSON.parse(line))]).toString("base64"),
+  encodeBare: (line) => type.toBuffer(JSON.parse(line)).toString("base64"),
+  decodeBare: (line) => JSON.stringify(type.fromBuffer(Buffer.from(line, "base64"))),
   decode: (line) => {
     const bytes = Buffer.from(line, "base64");
     if (!bytes.subarray(0, header.length).equals(header)) {

@@ -57,7 +57,7 @@ impl Chunk {
         for offset in self.offsets {
             let length = rest.try_get_u32().ok().filter(|&length| length as usize <= rest.len()).ok_or(DAMAGED)?;
             let value = rest.split_to(length as usize);
-            entries.extend((offset >= from).then_some(Entry { offset, value }));
+            entries.extend((offset >= from).then_some(Entry { offset, value, unreadable: None }));
         }
         Ok(())
     }

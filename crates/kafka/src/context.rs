@@ -6,7 +6,7 @@ use rdkafka::ClientContext;
 use rdkafka::consumer::{BaseConsumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
-pub(crate) struct Logging;
+pub struct Logging;
 
 impl ClientContext for Logging {
     fn error(&self, error: KafkaError, reason: &str) {

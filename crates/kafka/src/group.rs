@@ -1,4 +1,4 @@
-//! Membership of the consumer group, which shares the shards out. The member's partitions stay paused.
+//! Membership of the consumer group, which shares the shards out. The shards' partitions stay paused.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -15,6 +15,7 @@ use tokio::sync::watch;
 use crate::context::Logging;
 use crate::releases::Releases;
 use crate::settings::{CALL_TIMEOUT, Cluster};
+use crate::surplus::Surplus;
 
 /// Also how long it takes to notice the order to leave.
 const POLL_TIMEOUT: Duration = Duration::from_millis(100);
@@ -30,6 +31,7 @@ impl Membership {
     pub fn join(
         cluster: Arc<Cluster>,
         releases: Arc<Releases>,
+        mut surplus: Surplus,
         assignment: watch::Sender<Assignment>,
     ) -> KafkaResult<Self> {
         let member = Member { shards: cluster.shards, assignment: assignment.clone() };
@@ -40,8 +42,14 @@ impl Membership {
         thread::spawn(move || {
             let mut committed_at = Instant::now();
             while staying.try_recv() == Err(TryRecvError::Empty) {
-                // The context has dealt with whatever this gives.
-                consumer.poll(POLL_TIMEOUT);
+                // The context has dealt with rebalances and errors.
+                let record = consumer.poll(POLL_TIMEOUT).and_then(Result::ok);
+                record.iter().for_each(|record| surplus.hold(record));
+                if surplus.is_due()
+                    && let Err(error) = surplus.copy(&consumer)
+                {
+                    tracing::warn!("cannot keep the place in a partition that is no shard: {error}");
+                }
                 if committed_at.elapsed() >= COMMIT_INTERVAL {
                     committed_at = Instant::now();
                     if let Err(error) = report_progress(&consumer, &cluster, &releases) {
@@ -115,7 +123,20 @@ impl ConsumerContext for Member {
 
     fn post_rebalance(&self, consumer: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
         if let Rebalance::Assign(added) = rebalance {
-            if let Err(error) = consumer.pause(added) {
+            let (mut shards, mut surplus) = (TopicPartitionList::new(), TopicPartitionList::new());
+            for element in added.elements() {
+                let list = if (element.partition() as Shard) < self.shards { &mut shards } else { &mut surplus };
+                list.add_partition(element.topic(), element.partition());
+            }
+            if surplus.count() > 0 {
+                tracing::warn!(
+                    "`triggers` has more partitions than the {0} shards. What lands beyond them is forwarded, which is \
+                     slower, and is never trimmed: have producers choose among the first {0}",
+                    self.shards
+                );
+            }
+            // A pause outlasts the assignment in which it was made.
+            if let Err(error) = consumer.pause(&shards).and_then(|()| consumer.resume(&surplus)) {
                 tracing::warn!("cannot pause the group's partitions: {error}");
             }
             self.update(|owned| Some(&owned.unwrap_or_default() | &self.shards_in(added)));

@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `appender` | Produces every message |
 //! | `reader`, twice | Fetches the triggers, and the other topics, from offsets that the caller names |
-//! | `group` | Learns which shards are this engine's, and fetches nothing |
+//! | `group` | Learns which shards are this engine's, and fetches only `surplus` partitions |
 //! | `offsets` | Asks where partitions end |
 
 mod appender;
@@ -15,8 +15,10 @@ mod group;
 mod log;
 mod offsets;
 mod reader;
+mod record;
 mod releases;
 mod settings;
+mod surplus;
 mod topics;
 
 #[cfg(test)]
@@ -27,7 +29,10 @@ use std::sync::Arc;
 
 use stepmill_ports::{Log, LogError};
 
-use crate::settings::Cluster;
+pub use context::Logging;
+pub use offsets::topic_ends;
+pub use record::{headers_of, key_of, value_of};
+pub use settings::Cluster;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {

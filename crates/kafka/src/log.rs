@@ -17,6 +17,7 @@ use crate::offsets::EndOffsets;
 use crate::reader::Reader;
 use crate::releases::Releases;
 use crate::settings::Cluster;
+use crate::surplus::Surplus;
 use crate::unavailable;
 
 const LEADER_WAIT: Duration = Duration::from_secs(15);
@@ -27,7 +28,8 @@ const KEPT_MS: i64 = 86_400_000;
 
 pub(crate) struct KafkaLog {
     cluster: Arc<Cluster>,
-    appender: Appender,
+    runtime: Handle,
+    appender: Arc<Appender>,
     readers: Arc<Readers>,
     end_offsets: EndOffsets,
     releases: Arc<Releases>,
@@ -51,7 +53,8 @@ impl KafkaLog {
         let releases = Arc::new(Releases::new(cluster.shards));
         Ok(Self {
             end_offsets: EndOffsets::start(cluster.clone())?,
-            appender: Appender::start(cluster.clone())?,
+            appender: Arc::new(Appender::start(cluster.clone())?),
+            runtime: Handle::current(),
             assignment: watch::Sender::new(None),
             membership: Mutex::new(None),
             _upkeep: start_upkeep(cluster.clone(), readers.clone(), releases.clone()),
@@ -118,7 +121,9 @@ impl Log for KafkaLog {
 
     fn join(&self) -> Result<watch::Receiver<Assignment>, LogError> {
         let receiver = self.assignment.subscribe();
-        let membership = Membership::join(self.cluster.clone(), self.releases.clone(), self.assignment.clone());
+        let surplus = Surplus::new(self.cluster.clone(), self.appender.clone(), self.runtime.clone());
+        let membership =
+            Membership::join(self.cluster.clone(), self.releases.clone(), surplus, self.assignment.clone());
         *self.membership.lock() = Some(membership.map_err(unavailable)?);
         Ok(receiver)
     }

@@ -5,11 +5,11 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rdkafka::TopicPartitionList;
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use stepmill_ports::{LogError, Offset, Shard, Topic};
 use tokio::sync::oneshot;
 
@@ -87,6 +87,38 @@ fn is_gone(consumer: &BaseConsumer<Logging>, topic: &str) -> bool {
     let metadata = consumer.fetch_metadata(Some(topic), CALL_TIMEOUT - REQUEST_TIMEOUT).ok();
     let error = metadata.and_then(|metadata| metadata.topics().first()?.error());
     error.map(RDKafkaErrorCode::from) == Some(RDKafkaErrorCode::UnknownTopicOrPartition)
+}
+
+/// Where each partition of any topic ends. A topic that does not exist has none.
+pub async fn topic_ends(cluster: Arc<Cluster>, topic: String) -> Result<Vec<Offset>, LogError> {
+    let asking = tokio::task::spawn_blocking(move || {
+        let consumer = cluster.offsets().create_with_context(Logging).map_err(unavailable)?;
+        let deadline = Instant::now() + REQUEST_TIMEOUT;
+        loop {
+            match partition_ends(&consumer, &topic) {
+                // A new partition is listed a moment before its leader serves it.
+                Err(_) if Instant::now() < deadline => thread::sleep(Duration::from_millis(50)),
+                ends => return ends.map_err(|error| unavailable(format_args!("cannot look up {topic}: {error}"))),
+            }
+        }
+    });
+    asking.await.map_err(unavailable)?
+}
+
+fn partition_ends(consumer: &BaseConsumer<Logging>, topic: &str) -> KafkaResult<Vec<Offset>> {
+    let metadata = consumer.fetch_metadata(Some(topic), REQUEST_TIMEOUT)?;
+    let Some(listed) = metadata.topics().first() else { return Ok(Vec::new()) };
+    match listed.error().map(RDKafkaErrorCode::from) {
+        Some(RDKafkaErrorCode::UnknownTopicOrPartition) => Ok(Vec::new()),
+        Some(code) => Err(KafkaError::MetadataFetch(code)),
+        None => {
+            let partitions = 0..listed.partitions().len() as Shard;
+            let ends = look_up(consumer, topic, partitions, rdkafka::Offset::End, REQUEST_TIMEOUT)?;
+            ends.into_values()
+                .map(|end| end?.ok_or(KafkaError::MetadataFetch(RDKafkaErrorCode::LeaderNotAvailable)))
+                .collect()
+        }
+    }
 }
 
 /// Each shard's end, or its first offset at or after a time in milliseconds, if it has one. Blocks.

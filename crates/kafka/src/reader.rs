@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use bytes::Bytes;
 use parking_lot::Mutex;
 use rdkafka::consumer::base_consumer::PartitionQueue;
 use rdkafka::consumer::{BaseConsumer, Consumer};
@@ -18,6 +17,7 @@ use stepmill_ports::{Entry, LogError, Offset, Shard, Tail, Topic};
 use tokio::sync::Notify;
 
 use crate::context::{Logging, log_events};
+use crate::record::value_of;
 use crate::settings::Cluster;
 use crate::unavailable;
 
@@ -124,10 +124,10 @@ impl Lease {
             match queue.poll(Duration::ZERO) {
                 None => break,
                 Some(Ok(message)) => {
-                    let value = Bytes::copy_from_slice(message.payload().unwrap_or_default());
+                    let value = value_of(&message).unwrap_or_default();
                     bytes += value.len();
                     self.position = message.offset() + 1;
-                    entries.push(Entry { offset: message.offset(), value });
+                    entries.push(Entry { offset: message.offset(), value, unreadable: None });
                 }
                 Some(Err(error)) => match error.rdkafka_error_code() {
                     Some(AutoOffsetReset | LogTruncation) => {

@@ -14,7 +14,8 @@ pub(crate) const MAX_BATCH_BYTES: usize = MAX_MESSAGE_BYTES + (1 << 20);
 /// What the shards of one topic prefetch together. Each may overshoot its share by one fetch.
 const PREFETCH_KIB: u32 = 16 << 10;
 
-pub(crate) struct Cluster {
+/// A namespace on a set of brokers.
+pub struct Cluster {
     pub brokers: String,
     pub shards: u32,
     namespace: String,
@@ -84,10 +85,32 @@ impl Cluster {
     pub fn group(&self) -> ClientConfig {
         let mut config = self.consumer("group");
         config
+            // Notices partitions that are added, and reads them from their start.
+            .set("topic.metadata.refresh.interval.ms", "2000")
+            .set("auto.offset.reset", "earliest")
+            .set("queued.max.messages.kbytes", PREFETCH_KIB.to_string())
+            .set("fetch.queue.backoff.ms", "5")
             .set("group.protocol", "classic")
             .set("partition.assignment.strategy", "cooperative-sticky")
             .set("session.timeout.ms", "6000")
             .set("heartbeat.interval.ms", "500");
+        config
+    }
+
+    /// A member of the group that reads one of the users' topics. It commits only the offsets that it is told to store.
+    pub fn topic_reader(&self, topic: &str) -> ClientConfig {
+        let mut config = self.group();
+        config
+            .set("client.id", "stepmill-topic-reader")
+            .set("group.id", format!("{}.read.{topic}", self.namespace))
+            .set("enable.auto.commit", "true")
+            .set("auto.commit.interval.ms", "1000")
+            .set("isolation.level", "read_committed")
+            .set("queued.max.messages.kbytes", "4096")
+            .set("fetch.max.bytes", (8 << 20).to_string())
+            .set("fetch.wait.max.ms", "100")
+            // Only these tell whether it is in its group.
+            .set("statistics.interval.ms", "1000");
         config
     }
 

@@ -1,6 +1,7 @@
 //! Kafka goes away and comes back.
 
 use crate::ECHO;
+use crate::harness::topic::{Topic, record};
 use crate::harness::{Backend, Deployment, Exchange, OwnServer, heavy_work, in_parallel, unique, wait_until};
 use serde_json::json;
 use std::time::{Duration, Instant};
@@ -15,6 +16,10 @@ fn triggers_are_refused_quickly_while_kafka_is_down_and_all_recovers_when_it_is_
     let tenant = server.new_tenant();
     tenant.put_rule("echo", ECHO);
     tenant.put_rule("nap", "steps:\n  - sleep: 5s\noutput: rested\n");
+    let (operator, topic) = (server.tenant("default"), Topic::named(&deployment, "orders").create(1));
+    let listener =
+        ECHO.replace("webhook: { verify: none }", &format!("kafka: {{ topic: {}, format: json }}", topic.name));
+    operator.put_rule("listener", &listener);
     let deliver = |id: &str| tenant.hook("echo").header("idempotency-key", id).json(&json!(id));
     let before = deliver("before").reply().started();
     tenant.output(&before);
@@ -42,6 +47,7 @@ fn triggers_are_refused_quickly_while_kafka_is_down_and_all_recovers_when_it_is_
     in_parallel(&refused, |id| answer_to(id).refused(503, ""));
     wait_until("it is not ready", || server.get("/readyz").status == 503);
     server.get("/healthz").expect(200);
+    operator.try_put_rule("latecomer", &listener).refused(503, &topic.name);
 
     broker.order("restart");
 
@@ -49,6 +55,8 @@ fn triggers_are_refused_quickly_while_kafka_is_down_and_all_recovers_when_it_is_
     for id in refused {
         assert_eq!(tenant.output(&deliver(id).reply().started()), id);
     }
+    topic.send([record("1")]);
+    wait_until("the topic is read again", || operator.list("rule=listener&state=COMPLETED").len() == 1);
     assert_eq!(tenant.output(&napping), "rested");
     assert_eq!(deliver("before").reply().started(), before);
     in_parallel(&acknowledged, |id| tenant.ends(id, "COMPLETED"));

@@ -6,13 +6,18 @@ use anyhow::{Context, bail, ensure};
 use std::os::unix::fs::DirBuilderExt;
 use std::sync::Arc;
 use stepmill_definitions::{MasterKey, Sharing};
+use stepmill_kafka::Cluster;
+use stepmill_kafka_triggers::Access;
 use stepmill_ports::{Log, Store};
+use stepmill_registry::Registry;
 
 const DEFAULT_CLUSTER_SHARDS: u32 = 16;
 
 pub struct Backend {
     pub log: Arc<dyn Log>,
     pub store: Arc<dyn Store>,
+    /// To the users' own topics, which only a cluster has.
+    pub topics: Option<Arc<Access>>,
     pub sharing: Sharing,
     pub admin_key: String,
     pub master_key: MasterKey,
@@ -28,6 +33,10 @@ pub async fn open(options: &Options) -> anyhow::Result<Backend> {
 
 fn open_embedded(options: &Options) -> anyhow::Result<Backend> {
     ensure!(options.role == Role::All, "an embedded server has the role `all`: other roles need --kafka and --scylla");
+    ensure!(
+        options.schema_registry.is_none(),
+        "--schema-registry is for Kafka's topics, so it needs --kafka and --scylla"
+    );
     let folder = &options.data_dir;
     let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
     created.with_context(|| format!("cannot create the data folder {}", folder.display()))?;
@@ -36,7 +45,7 @@ fn open_embedded(options: &Options) -> anyhow::Result<Backend> {
     let key = |given: &Option<String>, file: KeyFile| given.clone().map_or_else(|| file.read_or_make(folder), Ok);
     let admin_key = check_admin_key(&key(&options.admin_key, KeyFile::Admin)?)?;
     let master_key = parse_master_key(&key(&options.master_key, KeyFile::Master)?)?;
-    Ok(Backend { log, store, sharing: Sharing::Alone, admin_key, master_key })
+    Ok(Backend { log, store, topics: None, sharing: Sharing::Alone, admin_key, master_key })
 }
 
 async fn connect_cluster(options: &Options) -> anyhow::Result<Backend> {
@@ -47,14 +56,21 @@ async fn connect_cluster(options: &Options) -> anyhow::Result<Backend> {
         );
     };
     let (admin_key, master_key) = (check_admin_key(admin_key)?, parse_master_key(master_key)?);
+    let registry = options.schema_registry.as_deref().map(Registry::new).transpose()?;
     let namespace = &options.namespace;
     let store = stepmill_scylla::connect(&options.scylla, namespace).await?;
     let shards = stepmill_definitions::settle_shards(&*store, options.shards.unwrap_or(DEFAULT_CLUSTER_SHARDS)).await?;
     if let Some(asked) = options.shards.filter(|&asked| asked != shards) {
         bail!("the namespace {namespace} was created with {shards} shards, so it cannot run with --shards {asked}");
     }
-    let log = stepmill_kafka::connect(&options.kafka.join(","), namespace, shards).await?;
-    Ok(Backend { log, store, sharing: Sharing::Cluster, admin_key, master_key })
+    let brokers = options.kafka.join(",");
+    let mut log = stepmill_kafka::connect(&brokers, namespace, shards).await?;
+    if let Some(registry) = &registry {
+        log = stepmill_registry::with_registry(log, registry.clone(), namespace).await?;
+    }
+    let cluster = Arc::new(Cluster::new(&brokers, namespace, shards));
+    let topics = Some(Arc::new(Access { cluster, registry }));
+    Ok(Backend { log, store, topics, sharing: Sharing::Cluster, admin_key, master_key })
 }
 
 fn check_admin_key(key: &str) -> anyhow::Result<String> {

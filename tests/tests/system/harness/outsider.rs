@@ -10,6 +10,7 @@ use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 use scylla::client::session_builder::SessionBuilder;
 use serde_json::Value;
 use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// The partition that Java's producer picks for a key.
@@ -18,22 +19,26 @@ pub fn home_partition(key: &str) -> i32 {
 }
 
 pub fn encode(schema: &str, records: &[Value]) -> Vec<Vec<u8>> {
-    let lines = convert("encode", schema, records.iter().map(Value::to_string));
+    let lines = convert("encode", &schema_file(schema), records.iter().map(Value::to_string));
     lines.lines().map(|line| BASE64.decode(line.as_bytes()).unwrap()).collect()
 }
 
 fn decode(schema: &str, records: &[Vec<u8>]) -> Vec<Value> {
-    let lines = convert("decode", schema, records.iter().map(|record| BASE64.encode(record)));
+    let lines = convert("decode", &schema_file(schema), records.iter().map(|record| BASE64.encode(record)));
     lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-fn convert(direction: &str, schema: &str, lines: impl Iterator<Item = String>) -> String {
+pub fn schema_file(name: &str) -> PathBuf {
+    project_file(&format!("schemas/{name}.avsc"))
+}
+
+pub(super) fn convert(direction: &str, schema: &Path, lines: impl Iterator<Item = String>) -> String {
     npm_package("avsc");
     let mut input = tempfile::tempfile().unwrap();
     lines.for_each(|line| writeln!(input, "{line}").unwrap());
     input.rewind().unwrap();
     let mut node = Command::new("node");
-    node.arg(project_file("tests/avro.js")).arg(direction).arg(project_file(&format!("schemas/{schema}.avsc")));
+    node.arg(project_file("tests/avro.js")).arg(direction).arg(schema);
     let output = node.stdin(input).output().expect("Node.js is needed: install version 20 or later");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
