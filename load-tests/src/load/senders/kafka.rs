@@ -1,7 +1,7 @@
 use super::{ACKNOWLEDGE_WITHIN, Sender, Trigger};
-use crate::api::TENANT;
 use crate::ledger::SharedLedger;
 use crate::options::Options;
+use crate::workload::TENANT;
 use anyhow::{Context, Result, ensure};
 use rdkafka::producer::{BaseRecord, DeliveryResult, Producer, ProducerContext, ThreadedProducer};
 use rdkafka::{ClientConfig, ClientContext};

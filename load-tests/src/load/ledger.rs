@@ -1,10 +1,11 @@
 //! What became of every trigger.
 
-use crate::tally::{Latencies, Tally};
+use crate::tally::Tally;
 use parking_lot::Mutex;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use stepmill_load_tests::latencies::Latencies;
 
 pub type SharedLedger = Arc<Mutex<Ledger>>;
 

@@ -8,6 +8,8 @@ pub enum Workload {
     Sequence,
 }
 
+pub const TENANT: &str = "default";
+
 /// The secret that the workloads' webhooks check.
 pub const TOKEN_SECRET: &str = "LOAD_TEST_TOKEN";
 
@@ -18,8 +20,8 @@ impl Workload {
 
     pub fn source(self, sink_url: &str) -> String {
         let template = match self {
-            Self::Mixed => include_str!("../workloads/mixed.yaml"),
-            Self::Sequence => include_str!("../workloads/sequence.yaml"),
+            Self::Mixed => include_str!("../../workloads/mixed.yaml"),
+            Self::Sequence => include_str!("../../workloads/sequence.yaml"),
         };
         template.replace("SINK_URL", &format!("\"{sink_url}\""))
     }

@@ -1,9 +1,10 @@
 use super::{ACKNOWLEDGE_WITHIN, Sender, Trigger};
-use crate::api::{self, Api, TENANT};
 use crate::ledger::SharedLedger;
+use crate::workload::TENANT;
 use anyhow::{Result, anyhow};
 use reqwest::Client;
 use std::sync::Arc;
+use stepmill_load_tests::api::{self, Api};
 use tokio::sync::Semaphore;
 use url::Url;
 

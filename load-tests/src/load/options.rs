@@ -4,29 +4,25 @@ use crate::schedule::Schedule;
 use crate::workload::Workload;
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum, value_parser};
-use std::net::{IpAddr, SocketAddr};
-use url::Url;
+use std::net::SocketAddr;
+use stepmill_load_tests::server::{Server, is_loopback};
 
 const MOST_EXECUTIONS: usize = 10_000_000;
 
 /// Starts executions at a fixed rate, and fails unless 99% end within 1 s and none is refused, lost, duplicated or wrong.
 #[derive(Parser)]
-#[command(version)]
+#[command(name = "stepmill-load-test", version)]
 pub struct Options {
-    /// The gateway
-    #[arg(long, env = "STEPMILL_SERVER", default_value = "http://127.0.0.1:8080")]
-    pub server: Url,
-    /// The operator's API key
-    #[arg(long, env = "STEPMILL_KEY", hide_env_values = true)]
-    pub key: String,
+    #[command(flatten)]
+    pub server: Server,
     /// How triggers are sent
     #[arg(long, value_enum, default_value = "webhook")]
     pub via: Via,
     /// The brokers, separated by commas
-    #[arg(long, value_name = "HOSTS", required_if_eq("via", "kafka"))]
+    #[arg(long, env = "STEPMILL_KAFKA", value_name = "HOSTS", required_if_eq("via", "kafka"))]
     pub kafka: Option<String>,
     /// The server's topic prefix
-    #[arg(long, default_value = "stepmill")]
+    #[arg(long, env = "STEPMILL_NAMESPACE", default_value = "stepmill")]
     pub namespace: String,
     /// Executions a second
     #[arg(long, default_value_t = 2000, value_parser = value_parser!(u32).range(1..=100_000))]
@@ -69,8 +65,7 @@ impl Options {
     pub fn check(&self) -> Result<()> {
         let executions = self.warm_up().count() + self.measurement().count();
         ensure!(executions <= MOST_EXECUTIONS, "{executions} executions are past the limit of {MOST_EXECUTIONS} a run");
-        ensure!(matches!(self.server.scheme(), "http" | "https"), "--server must start with http:// or https://");
-        let server = self.server.host_str().unwrap_or_default();
+        let server = self.server.host()?;
         self.check_host(server)?;
         for broker in self.kafka.iter().flat_map(|brokers| brokers.split(',')).map(str::trim) {
             self.check_host(broker.rsplit_once(':').map_or(broker, |(host, _port)| host))?;
@@ -88,10 +83,6 @@ impl Options {
         ensure!(self.allow_remote || is_loopback(host), "{host} is not loopback; to use it, pass --allow-remote");
         Ok(())
     }
-}
-
-fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 #[cfg(test)]
