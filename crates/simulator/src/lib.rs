@@ -4,6 +4,7 @@
 //! milliseconds, and a seed repeats exactly.
 
 mod checker;
+mod client;
 mod log;
 mod network;
 mod service;

@@ -2,13 +2,17 @@
 
 use crate::network::{Life, Link};
 use crate::watched::Watched;
+use crate::world::TENANT;
 use async_trait::async_trait;
+use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use stepmill_core::ExecutionId;
 use stepmill_ports::{Appended, Assignment, Clock, Entry, Log, LogError, Message, Offset, Shard, Tail, Topic};
+use stepmill_wire::{Avro, Command, Order};
 use tokio::sync::{oneshot, watch};
 use tokio::time::sleep;
 
@@ -41,6 +45,13 @@ impl Broker {
         let partition = self.partition(topic, shard);
         partition.change(|all| all.extend_from_slice(messages));
         partition.get().len() as Offset - 1
+    }
+
+    pub fn command(&self, execution: ExecutionId, order: Order) {
+        let shard = execution.shard(self.shards);
+        let triggers_end = self.partition(Topic::Triggers, shard).get().len() as Offset;
+        let value = Command { execution, tenant: TENANT.into(), triggers_end, order }.encode();
+        self.land(Topic::Commands, shard, &[Message { key: Bytes::new(), value }]);
     }
 
     /// How many of the messages land before the fuse blows, if it does.
@@ -152,6 +163,7 @@ impl Tail for SimulatedTail {
         let most = if self.link.network.chance(0.2) { 1 + self.link.network.below(4) as usize } else { 1024 };
         self.next = end.min(next + most);
         let all = self.partition.get();
-        Ok((next..self.next).map(|at| Entry { offset: at as Offset, value: all[at].value.clone() }).collect())
+        let entry = |at: usize| Entry { offset: at as Offset, value: all[at].value.clone(), unreadable: None };
+        Ok((next..self.next).map(entry).collect())
     }
 }

@@ -18,6 +18,8 @@ pub struct Weather {
     pub slow: f64,
     pub failing: f64,
     pub is_store_down: bool,
+    /// Each new engine dies after a few records or rows.
+    pub is_deadly: bool,
 }
 
 pub struct Network {

@@ -10,12 +10,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 use stepmill_core::history::Entry;
-use stepmill_core::{Execution, ExecutionId, RuleKey, Summary};
-use stepmill_definitions::{Definitions, Sharing};
+use stepmill_core::{Execution, ExecutionId, Summary};
+use stepmill_definitions::{Definitions, RuleVersion, Sharing};
 use stepmill_engine::{Bounds, Engine, Parts, Readiness, Settings};
-use stepmill_ports::{Clock, Message, Offset, Shard, Store, Table, Topic};
+use stepmill_ports::{Clock, Store, Table, Topic};
 use stepmill_tables::{executions, history};
-use stepmill_wire::{Avro, Command, Order, Trigger};
+use stepmill_wire::Avro;
 use tokio::time::sleep;
 
 pub const TENANT: &str = "default";
@@ -28,12 +28,21 @@ pub struct Setup {
     pub bounds: Bounds,
     /// An execution that takes longer than this hangs.
     pub patience: Duration,
+    /// Engines take their rules from the world, compiled already. Compiling is most of what a crash costs.
+    pub shares_definitions: bool,
 }
 
 impl Default for Setup {
     fn default() -> Self {
         let settings = Settings { steps_ahead: 64, retention: Duration::from_secs(3000 * 24 * 3600) };
-        Self { seed: 0, shards: 2, settings, bounds: Bounds::default(), patience: Duration::from_secs(30 * 24 * 3600) }
+        Self {
+            seed: 0,
+            shards: 2,
+            settings,
+            bounds: Bounds::default(),
+            patience: Duration::from_secs(30 * 24 * 3600),
+            shares_definitions: false,
+        }
     }
 }
 
@@ -105,13 +114,33 @@ impl World {
     pub fn hand_over(&self) {
         let skew_us =
             if self.network.weather.lock().slow > 0.0 { self.network.below(2_000_000) as i64 - 1_000_000 } else { 0 };
+        if self.network.weather.lock().is_deadly {
+            self.crash_after_records(3 * self.setup.shards as usize + self.network.below(12) as usize);
+            self.crash_after_rows(1 + self.network.below(40) as usize);
+        }
         let link = Link::new(&self.network, skew_us, false);
         let log = Arc::new(SimulatedLog::new(self.broker.clone(), link.clone()));
         let store = Arc::new(SimulatedStore { database: self.database.clone(), link: link.clone() });
-        let (clock, caller) =
-            (Arc::new(link.clone()), SimulatedCaller { service: self.service.clone(), link: link.clone() });
-        let definitions = definitions(store.clone(), clock.clone());
-        let parts = Parts { log: log.clone(), store, clock, definitions, caller: Arc::new(caller) };
+        let (clock, caller) = (
+            Arc::new(link.clone()),
+            SimulatedCaller { service: self.service.clone(), broker: self.broker.clone(), link: link.clone() },
+        );
+        let definitions = match self.setup.shares_definitions {
+            true => self.definitions.clone(),
+            false => definitions(store.clone(), clock.clone()),
+        };
+        let retention = self.setup.settings.retention;
+        let router =
+            stepmill_triggers::Router::new(log.clone(), store.clone(), clock.clone(), definitions.clone(), retention);
+        let parts = Parts {
+            log: log.clone(),
+            store,
+            clock,
+            definitions,
+            router,
+            caller: Arc::new(caller),
+            signer: self.service.clone(),
+        };
         let engine = Engine::start_bounded(parts, self.setup.settings, self.setup.bounds).expect("joining cannot fail");
         log.assignment.send_replace(Some((0..self.setup.shards).collect()));
         let (readiness, life) = (engine.readiness(), link.life.clone());
@@ -173,50 +202,8 @@ impl World {
         self.network.below(bound)
     }
 
-    pub async fn put_rule(&self, rule: &str, source: &str) {
-        if let Err(error) = self.definitions.put_rule(&RuleKey::new(TENANT, rule), source).await {
-            panic!("{error}\n{source}");
-        }
-    }
-
-    pub async fn put_secret(&self, name: &str, value: &str) {
-        self.definitions.put_secret(TENANT, name, value).await.expect("the store is up");
-    }
-
     pub fn script(&self, url: &str, answers: &[Answer]) {
         self.service.scripts.lock().insert(url.into(), answers.iter().copied().collect());
-    }
-
-    /// Without an event id, one is minted, as a gateway would.
-    pub fn trigger_for(&self, rule: &str, event_id: Option<&str>, payload: &str) -> (ExecutionId, Trigger) {
-        let key = RuleKey::new(TENANT, rule);
-        let mint = || ExecutionId::mint(&key, self.network.now_us(), self.network.below(u64::MAX).into());
-        let execution = event_id.map_or_else(mint, |id| ExecutionId::for_event(&key, id));
-        let (id, minted) = (event_id.map_or_else(|| execution.to_string(), Into::into), event_id.is_none());
-        let (tenant, rule, payload, kind) = (TENANT.into(), rule.into(), payload.into(), "kafka".into());
-        (execution, Trigger { tenant, rule, id, payload, kind, minted, ..Trigger::default() })
-    }
-
-    pub fn trigger(&self, rule: &str, event_id: Option<&str>, payload: &str) -> ExecutionId {
-        let (id, trigger) = self.trigger_for(rule, event_id, payload);
-        self.deliver(id, &trigger, id.shard(self.setup.shards));
-        id
-    }
-
-    pub fn deliver(&self, id: ExecutionId, trigger: &Trigger, shard: Shard) {
-        self.acknowledged.lock().insert(id);
-        self.publish(Topic::Triggers, shard, trigger.encode());
-    }
-
-    pub fn publish(&self, topic: Topic, shard: Shard, value: Bytes) {
-        self.broker.land(topic, shard, &[Message { key: Bytes::new(), value }]);
-    }
-
-    pub fn kill(&self, id: ExecutionId) {
-        let shard = id.shard(self.setup.shards);
-        let triggers_end = self.broker.partition(Topic::Triggers, shard).get().len() as Offset;
-        let command = Command { execution: id, tenant: TENANT.into(), triggers_end, order: Order::Kill };
-        self.publish(Topic::Commands, shard, command.encode());
     }
 
     pub fn messages<T: Avro>(&self, topic: Topic) -> Vec<T> {
@@ -245,14 +232,20 @@ impl World {
             }
             pause += pause / 8;
         }
-        panic!("{id} hangs. The engine: {:?}. Its row: {:#?}", self.readiness(), self.read(id).await);
+        let summary = self.read(id).await.map(|execution| execution.summary());
+        panic!("{id} hangs. The engine: {:?}. Its row: {summary:#?}", self.readiness());
+    }
+
+    pub(crate) async fn rule_of(&self, execution: &Execution) -> Arc<RuleVersion> {
+        let version = self.definitions.rule_version(&execution.key, execution.version).await;
+        version.expect("the store is up").expect("a version is kept")
     }
 
     /// Read in small pages, and with each step's name.
     pub async fn history(&self, id: ExecutionId) -> Vec<(String, Entry)> {
         let execution = self.read(id).await.expect("the execution has a row");
-        let rule = self.definitions.rule_version(&execution.key, execution.version).await.ok().flatten();
-        let steps = &rule.as_ref().expect("a version is kept").rule.steps;
+        let version = self.rule_of(&execution).await;
+        let steps = &version.rule.steps;
         let (mut entries, mut cursor) = (Vec::new(), Some(history::Cursor::default()));
         while let Some(from) = cursor {
             let page = history::read(&*self.store, &execution, from, 7 + entries.len()).await.expect("it is readable");

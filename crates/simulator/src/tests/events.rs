@@ -18,11 +18,19 @@ fn an_emitted_event_and_a_failure_each_start_their_listeners_once_through_every_
             let failed = "triggers: [{ event: stepmill.execution.failed }]";
             world.put_rule("sender", &format!("{{ {failed}, steps: [{emit}, {{ id: boom, fail: no }}] }}")).await;
             world.put_rule("payee", "{ triggers: [{ event: paid }], steps: [], output: '${{ event }}' }").await;
-            world.put_rule("pager", &format!("{{ {failed}, steps: [], output: '${{{{ [event.rule, event.error.step] }}}}' }}")).await;
+            world
+                .put_rule(
+                    "pager",
+                    &format!("{{ {failed}, steps: [], output: '${{{{ [event.rule, event.error.step] }}}}' }}"),
+                )
+                .await;
             world.crash_after_records(records);
             world.trigger("sender", None, "{}");
             wait(60).await;
-            assert_eq!(["sender", "payee", "pager"].map(|rule| outputs(world, rule)), [["null"], ["7"], [r#"["sender","boom"]"#]]);
+            assert_eq!(
+                ["sender", "payee", "pager"].map(|rule| outputs(world, rule)),
+                [["null"], ["7"], [r#"["sender","boom"]"#]]
+            );
         });
     }
 }

@@ -43,7 +43,7 @@ steps:
     assert_eq!(ending.failure(), ("boom", ErrorKind::Fail, "no 2"));
     assert_eq!(
         ending.history[1..],
-        ["00:10 boom failed", "00:10 nap cancelled", "00:10 slow cancelled", "00:10 all failed"]
+        ["00:10 boom failed", "00:10 slow cancelled", "00:10 nap cancelled", "00:10 all failed"]
     );
     assert_eq!(ending.calls.len(), 1);
 }

@@ -12,7 +12,8 @@ async fn put(world: &World, schedule: &str, rest: &str) {
 /// The planned minute and the version of each execution.
 fn ticks(world: &World) -> Vec<(i64, i32)> {
     let outcomes = world.messages::<Outcome>(Topic::Outcomes).into_iter();
-    let distinct: BTreeMap<_, _> = outcomes.map(|outcome| ((outcome.triggered_us, outcome.execution), outcome.version)).collect();
+    let distinct: BTreeMap<_, _> =
+        outcomes.map(|outcome| ((outcome.triggered_us, outcome.execution), outcome.version)).collect();
     distinct.into_iter().map(|((tick_us, _), version)| ((tick_us - START_US) / 60_000_000, version)).collect()
 }
 
@@ -33,7 +34,11 @@ fn each_tick_runs_once_on_the_current_version_through_edits_and_crashes() {
             wait(600).await;
             put(world, "cron: '*/5 * * * *'", "").await;
             wait(300).await;
-            assert_eq!(ticks(world), [(1, 1), (2, 1), (3, 2), (5, 3), (10, 3), (25, 5)], "with a crash after {records}");
+            assert_eq!(
+                ticks(world),
+                [(1, 1), (2, 1), (3, 2), (5, 3), (10, 3), (25, 5)],
+                "with a crash after {records}"
+            );
         });
     }
 }

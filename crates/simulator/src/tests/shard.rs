@@ -202,7 +202,8 @@ fn a_long_loop_does_not_hold_up_a_short_rule() {
 
 #[test]
 fn lost_data_stops_the_shard_and_is_named() {
-    let losses: [(fn(&World), &str); 4] = [
+    type Loss = fn(&World);
+    let losses: [(Loss, &str); 4] = [
         (|world| world.lose_topic(Topic::Steps), "the store is ahead of the log"),
         (|world| world.lose_topic(Topic::Triggers), "the log has lost data"),
         (|world| world.lose_table(Table::Joins), "is missing from `joins`"),
@@ -220,4 +221,27 @@ fn lost_data_stops_the_shard_and_is_named() {
             assert!(world.readiness().is_err_and(|said| said.contains(why)), "{why}: {:?}", world.readiness());
         });
     }
+}
+
+#[test]
+fn an_execution_that_is_due_does_not_wait_behind_a_timer_that_needs_its_room() {
+    let mut setup = Setup { shards: 1, shares_definitions: true, patience: super::seconds(600), ..Setup::default() };
+    setup.bounds.room_bytes = 20_000;
+    World::run(setup, async |world| {
+        world.put_rule("sleeps", "steps: [{ sleep: 12s }]").await;
+        world.put_rule("calls", CALLS).await;
+        world.script("http://a", &[crate::Answer::EchoAfter(super::seconds(20))]);
+        world.put_rule("heavy", "steps: [{ action: http.request, with: { url: 'http://b' } }, { sleep: 5s }]").await;
+        world.script("http://b", &[crate::Answer::EchoAfter(super::seconds(10))]);
+        world.trigger("sleeps", None, "{}");
+        world.trigger("calls", None, "{}");
+        wait(1).await;
+        world.trigger("heavy", None, &format!("\"{}\"", "x".repeat(6000)));
+        wait(9).await;
+        // The heavy one cannot leave memory before the other call's answer has moved the shard's clock past its sleep.
+        world.set_weather(Weather { is_store_down: true, ..Weather::default() });
+        wait(20).await;
+        world.set_weather(Weather::default());
+        assert_eq!(world.check_promises().await.len(), 3);
+    });
 }
