@@ -38,6 +38,7 @@ pub async fn write(store: &dyn Store, key: Key, stamp: i64, row: &impl Serialize
 pub enum Kind {
     Rules,
     Secrets,
+    Sources,
 }
 
 impl Kind {
@@ -45,6 +46,7 @@ impl Kind {
         let kind = match self {
             Self::Rules => "rules",
             Self::Secrets => "secrets",
+            Self::Sources => "sources",
         };
         format!("{tenant}/{kind}").into()
     }
