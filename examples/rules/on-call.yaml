@@ -10,7 +10,7 @@ vars:
   levels: [primary, secondary, manager]
 steps:
   - while:
-      if: "!steps.?ack.received.orValue(false)"
+      until: steps.ack.received
       steps:
         - set:
             level: ${{ vars.levels[index % size(vars.levels)] }}

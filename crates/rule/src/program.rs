@@ -100,7 +100,7 @@ pub enum StepKind {
     Race(Vec<ParallelBranch>),
     /// `first` is a branch. It and the test see `index`.
     While {
-        test: Expression,
+        test: LoopTest,
         first: Link,
     },
     /// A node comes after all that it needs, and otherwise in the order of the file.
@@ -166,6 +166,14 @@ pub struct StateAccess {
     /// Sees `current`.
     pub set: Option<Template>,
     pub ttl: Option<Duration>,
+}
+
+#[derive(Debug)]
+pub enum LoopTest {
+    /// Before each pass.
+    If(Expression),
+    /// After each pass.
+    Until(Expression),
 }
 
 #[derive(Debug)]

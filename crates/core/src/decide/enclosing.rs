@@ -7,7 +7,7 @@ use crate::execution::{Kind, Open};
 use crate::failure::Cause;
 use crate::{Entered, ErrorKind, Exit, Interrupted, Next, Pause, Role, Transition};
 use std::time::Duration;
-use stepmill_rule::{Expression, Link, Step, StepKind, Value};
+use stepmill_rule::{Expression, Link, LoopTest, Step, StepKind, Value};
 
 impl Turn<'_> {
     pub(super) fn continue_open(&self, step: &Step, open: &Open) -> Decided {
@@ -67,8 +67,15 @@ impl Turn<'_> {
         Ok(Transition::Entered(Entered { branch: self.id, role, index, first: Next(first), until_us }))
     }
 
-    pub(super) fn next_round(&self, step: &Step, test: &Expression, first: Link, rounds: u32) -> Decided {
-        match test.test(&BranchScope { extra: Some(("index", &Value::Int(rounds.into()))), ..self.scope() })? {
+    pub(super) fn next_round(&self, step: &Step, test: &LoopTest, first: Link, rounds: u32) -> Decided {
+        let holds = |test: &Expression, index: u32| {
+            test.test(&BranchScope { extra: Some(("index", &Value::Int(index.into()))), ..self.scope() })
+        };
+        let goes_on = match test {
+            LoopTest::If(test) => holds(test, rounds)?,
+            LoopTest::Until(test) => rounds == 0 || !holds(test, rounds - 1)?,
+        };
+        match goes_on {
             true => self.enter(Role::Round, rounds, first, None),
             false => self.end_rounds(step, rounds),
         }

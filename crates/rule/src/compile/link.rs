@@ -5,7 +5,9 @@
 
 use super::recovery::Supervision;
 use super::references::References;
-use crate::{Case, Expression, ForEach, Link, Name, Node, ParallelBranch, Step, StepIndex, StepKind, Template, Undo};
+use crate::{
+    Case, Expression, ForEach, Link, LoopTest, Name, Node, ParallelBranch, Step, StepIndex, StepKind, Template, Undo,
+};
 use std::num::NonZeroU32;
 
 /// A step that still holds the steps inside it.
@@ -28,7 +30,7 @@ pub(super) enum Body {
     Race(Vec<(Name, Vec<Draft>)>),
     Graph(Vec<NodeDraft>),
     ForEach(Loop),
-    While(Expression, Vec<Draft>),
+    While(LoopTest, Vec<Draft>),
     Try {
         body: Vec<Draft>,
         catch: Option<Vec<Draft>>,

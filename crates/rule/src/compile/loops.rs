@@ -6,7 +6,7 @@ use super::steps::is_identifier;
 use super::surroundings::Construct;
 use crate::problem::{Complaint, Position, excerpt};
 use crate::yaml::Node;
-use crate::{StepKind, Value, grammar};
+use crate::{LoopTest, StepKind, Value, grammar};
 use std::num::NonZeroU32;
 
 const BUILT_IN_VARIABLES: [&str; 9] =
@@ -62,7 +62,12 @@ impl Compiler {
         self.check_keys(node, &grammar::WHILE)?;
         self.seeing(&["index"], |this| {
             this.inside(Construct::While, |this| {
-                let test = node.get("if").and_then(|node| this.test(node));
+                let test = match (node.get("if"), node.get("until")) {
+                    (Some(test), None) => this.test(test).map(LoopTest::If),
+                    (None, Some(test)) => this.test(test).map(LoopTest::Until),
+                    _ => this
+                        .refuse(node.at, Complaint::new("`while` needs `if` or `until`").help("give one of the two")),
+                };
                 let steps = this.steps(node.get("steps")?, &format!("{path}.while.steps"));
                 Some(Body::While(test?, steps?))
             })

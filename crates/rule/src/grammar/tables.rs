@@ -120,7 +120,11 @@ pub const FOR_EACH: Keys = keys(
 
 pub const WHILE: Keys = keys(
     "`while`",
-    &[&[required("if", Test, "the test before each pass"), required("steps", Steps, "what each pass does")]],
+    &[&[
+        optional("if", Test, "the test before each pass: the loop goes on while it holds"),
+        optional("until", Test, "the test after each pass: the loop ends once it holds"),
+        required("steps", Steps, "what each pass does"),
+    ]],
 );
 
 pub const SLEEP: Keys = keys("`sleep`", &[&[required("until", Text, "the time at which to go on")]]);
