@@ -57,6 +57,11 @@ impl InputSchema {
             let complaint = Complaint::new(why).help("write out what it needs, with each `$ref` as `#/$defs/NAME`");
             return Err(BadSchema::Other { complaint, subject: String::new() });
         }
+        Self::compile_trusted(schema)
+    }
+
+    /// Puts no bound on the work of a validation, so it is not for a user's schema.
+    pub(crate) fn compile_trusted(schema: Json) -> Result<InputSchema, BadSchema> {
         let mut compiler = Compiler::new();
         compiler.set_default_draft(Draft::V2020_12);
         // The default loader reads files. This one knows no scheme, so nothing is ever loaded.

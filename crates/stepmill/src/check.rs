@@ -29,13 +29,18 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
 
 fn as_json(survey: &Survey) -> String {
     let problems: Value = survey.diagnostics.iter().map(Diagnostic::to_json).collect();
-    format!("{:#}", json!({ "rules": survey.documents, "problems": problems }))
+    let (rules, sources) = (survey.documents - survey.source_documents, survey.source_documents);
+    format!("{:#}", json!({ "rules": rules, "sources": sources, "problems": problems }))
 }
 
-fn as_text(Survey { documents, diagnostics, .. }: &Survey) -> String {
+fn as_text(Survey { documents, source_documents, diagnostics, .. }: &Survey) -> String {
     let renderer = renderer_for_stdout();
     let shown: String = diagnostics.iter().map(|diagnostic| diagnostic.render(&renderer)).collect();
-    format!("{shown}checked {}: {}", counted(*documents, "rule"), counted(diagnostics.len(), "problem"))
+    let mut checked = counted(documents - source_documents, "rule");
+    if *source_documents > 0 {
+        checked += &format!(" and {}", counted(*source_documents, "source"));
+    }
+    format!("{shown}checked {checked}: {}", counted(diagnostics.len(), "problem"))
 }
 
 pub fn print_schema() -> anyhow::Result<ExitCode> {

@@ -45,7 +45,7 @@ fn apply_and_the_api_report_what_check_does(backend: Backend) {
     assert_eq!(refusal["problems"][0]["excerpt"], "output: ${{ steps.fetsh.body }}");
     refusal["problems"][0]["file"] = "greet.yaml".into();
     let report: Value = serde_json::from_str(&printed(1, &folder, &["check", "--json", "greet.yaml"])).unwrap();
-    assert_eq!(report, json!({ "rules": 1, "problems": refusal["problems"] }));
+    assert_eq!(report, json!({ "rules": 1, "sources": 0, "problems": refusal["problems"] }));
 }
 
 #[test]

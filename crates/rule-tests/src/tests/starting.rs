@@ -65,6 +65,7 @@ fn a_throttle_delays_only_those_past_its_limit() {
         "send: { run: 2 }",
         "send: { run: 3 }",
         "expect: { executions: [state: COMPLETED, state: COMPLETED, { state: QUEUED, waiting: [for: throttle] }] }",
+        "send: { run: 4 }",
         "advance: 1m",
         "expect: { output: '2030-01-01T00:01:00Z' }",
     ];

@@ -5,21 +5,22 @@ mod calls;
 mod dispatches;
 mod orders;
 mod requests;
+mod throttle;
 
 use crate::file::{Setting, Test, TestFile};
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use stepmill_core::history::Entry;
 use stepmill_core::{
-    BranchId, CallResult, Cell, CellWrite, ChildEnding, Dispatch, Effect, Emission, Execution, ExecutionId, Gate,
-    Gated, Nudge, Passage, RuleKey, Start, StepStatus, Surroundings, Ticket, Transition,
+    BranchId, CallResult, Cell, CellWrite, ChildEnding, Dispatch, Effect, Emission, Execution, ExecutionId, Nudge,
+    RuleKey, Start, StepStatus, Surroundings, Ticket, Transition,
 };
 use stepmill_rule::reading::Complaint;
 use stepmill_rule::{Name, Rule, Step, StepIndex, Value};
+use throttle::{instant_of, is_throttled, throttled_until};
 
 const TENANT: &str = "default";
 /// 2030-01-01T00:00:00Z.
 const DEFAULT_NOW_US: i64 = 1_893_456_000_000_000;
-const MILLISECOND_US: i64 = 1000;
 /// A step takes one to three transitions. A tick counts as one, and so does each KiB that a call sends.
 const MOST_TRANSITIONS: usize = 500_000;
 
@@ -148,19 +149,14 @@ impl<'a> World<'a> {
             let live = write.filter(|write| write.expires_us.is_none_or(|expires_us| now_us < expires_us));
             Cell::Known(live.map(|write| write.value.clone()).unwrap_or_default())
         };
+        let now_us = throttled_until(execution).filter(|until_us| instant_of(*until_us) == now_us).unwrap_or(now_us);
         execution.decide(rule, &Surroundings { now_us, may_call: true, cells: &cells })
     }
 
-    fn apply(&mut self, run: usize, mut transition: Transition) {
-        // A throttle keeps arrivals in order by setting them a microsecond apart. Here the order of `runs` does that.
-        if let Transition::Gated(Gated {
-            passage: Passage { gate: Gate::Throttle, until_us: Some(until_us), .. },
-            ..
-        }) = &mut transition
-        {
-            *until_us -= *until_us % MILLISECOND_US;
-        }
-        self.timers.extend(transition.timers().map(|until_us| (until_us, run)));
+    fn apply(&mut self, run: usize, transition: Transition) {
+        let timers =
+            transition.timers().map(|until_us| if is_throttled(&transition) { instant_of(until_us) } else { until_us });
+        self.timers.extend(timers.map(|until_us| (until_us, run)));
         for write in transition.cell_writes() {
             self.cells.insert((write.rule.clone(), write.key.clone()), write.clone());
         }
@@ -176,7 +172,7 @@ impl<'a> World<'a> {
                 Effect::Dispatch(sent, waiter) => acting.take().map(|step| (run, Work::Dispatch(sent, waiter, step))),
                 Effect::Emit(emission) => acting.take().map(|step| (run, Work::Emit(emission, step))),
                 Effect::Order(other, nudge) => Some((self.by_id[&other], Work::Nudge(nudge))),
-                Effect::KillChild(child) => Some((run, Work::KillChild(child))),
+                Effect::KillChild { child, .. } => Some((run, Work::KillChild(child))),
             });
         }
         // A server would store these. A report needs only the end of the history.

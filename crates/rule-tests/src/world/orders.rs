@@ -13,7 +13,6 @@ const END_OF_9999_US: i64 = 253_402_300_799_000_000;
 
 impl World<'_> {
     pub fn obey(&mut self, order: &Order) -> Result<(), Stop> {
-        let now_us = self.now_us;
         match order {
             Order::Webhook(request) => self.deliver(request),
             Order::Run { request, object } => self.run(request, object.as_deref()),
@@ -26,9 +25,9 @@ impl World<'_> {
                 run.execution.decide_signal(signal.clone()).map_err(|full| full.to_string())
             }),
             Order::Kill { force } => self.steer(|run| check_unended(run).map(|()| run.execution.decide_kill(*force))),
-            Order::Resume => self.steer(|Run { rule, execution }| {
+            Order::Resume => self.steer(|Run { execution, .. }| {
                 execution.can_resume()?;
-                Ok(execution.decide_resume(rule, execution.summary().resumes, now_us))
+                Ok(execution.decide_resume(execution.summary().resumes))
             }),
         }?;
         self.settle()

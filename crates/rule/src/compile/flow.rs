@@ -48,6 +48,11 @@ impl Compiler {
 
     /// Also checks the keys beside it.
     fn flow_key(&mut self, node: &Node, keys: &Keys) -> Option<Template> {
+        if node.as_scalar().is_some() {
+            let required = keys.iter().filter(|key| key.is_required).map(|key| format!("{}: ...", key.name));
+            let help = format!("write `{{ {} }}`", Vec::from_iter(required).join(", "));
+            return self.refuse(node.at, Complaint::new(format!("expected a map for {}", keys.owner)).help(help));
+        }
         self.check_keys(node, keys)?;
         self.bare_label(node.get("key")?)
     }

@@ -4,7 +4,7 @@ use crate::{InputSchema, compile, yaml};
 use serde_json::Value as Json;
 
 fn schema() -> InputSchema {
-    InputSchema::compile(serde_json::from_str(&editor_schema()).unwrap()).ok().unwrap()
+    InputSchema::compile_trusted(serde_json::from_str(&editor_schema()).unwrap()).ok().unwrap()
 }
 
 fn as_json(source: &str) -> Json {

@@ -9,6 +9,7 @@ use crate::{Rule, TriggerSource};
 use chrono::{DateTime, TimeZone, Utc};
 use chrono_tz::Tz;
 use croner::Cron;
+use croner::errors::CronError;
 use croner::parser::{CronParser, FixedTimeRule, Year};
 
 const SECOND_US: i64 = 1_000_000;
@@ -32,16 +33,21 @@ pub enum CatchUp {
 
 impl Schedule {
     pub(crate) fn new(pattern: &str, timezone: Tz, catch_up: CatchUp) -> Result<Schedule, Complaint> {
-        const FIELDS: &str = "write minute, hour, day, month and weekday, as in \"30 9 * * MON-FRI\"; \
-                              a sixth field goes first, for seconds";
+        const FIELDS: &str = "write minute (0-59), hour (0-23), day (1-31), month (1-12) and weekday (0-7), as in \
+                              \"30 9 * * MON-FRI\"; a sixth field goes first, for seconds";
         let fields = pattern.split_whitespace().count();
         if !(5..=6).contains(&fields) && !pattern.starts_with('@') {
             return Err(Complaint::new(format!("`cron` takes five or six fields, found {fields}")).help(FIELDS));
         }
         // So `30 2,14 * * *` meets a clock change as `30 2 * * *` does.
         let parser = CronParser::builder().year(Year::Disallowed).fixed_time_rule(FixedTimeRule::NoWildcard).build();
-        let cron = parser.parse(pattern);
-        let cron = cron.map_err(|error| Complaint::new(format!("`cron` cannot be read: {error}")).help(FIELDS))?;
+        let cron = parser.parse(pattern).map_err(|error| {
+            let cause = match error {
+                CronError::ComponentError(cause) | CronError::InvalidPattern(cause) => cause,
+                other => other.to_string(),
+            };
+            Complaint::new(format!("`cron` cannot be read: {}", cause.trim_end_matches('.'))).help(FIELDS)
+        })?;
         // The search gives up in the year 5000, and any century holds every date on every weekday.
         if cron.find_next_occurrence(&Utc.with_ymd_and_hms(4900, 1, 1, 0, 0, 0).unwrap(), true).is_err() {
             let help = "name a day that the month has; `L` is its last";

@@ -37,6 +37,7 @@ fn a_bad_input_schema_is_a_problem_with_its_place() {
         ("required: id", "line 5, column 17: `input.properties.a.required` must be a list, not text"),
         ("pattern: '('", "line 5, column 16: `input.properties.a.pattern`"),
         ("$ref: '#/$defs/none'", "line 5, column 14: the schema has no `#/$defs/none`"),
+        ("items: {$ref: '#'}", "the schema refers to itself"),
         ("$ref: other.json", "line 5, column 13: `other.json` is outside the schema"),
         (&format!("$ref: 'file://{}'", file.display()), "is outside the schema"),
     ] {

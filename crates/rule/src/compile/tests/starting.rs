@@ -99,7 +99,7 @@ fn flow_control_has_bare_keys_and_defaults() {
 #[test]
 fn bad_flow_control_gets_one_clear_problem() {
     for (keys, expected) in [
-        ("debounce: 10s", "a map for `debounce`"),
+        ("debounce: 10s", "a map for `debounce` (write `{ period: ... }`)"),
         ("debounce: {}", "needs `period`"),
         ("debounce: {period: 0s}", "longer than zero"),
         ("debounce: {period: 1m, max_wait: 1s}", "shorter than `period`"),
