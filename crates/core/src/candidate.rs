@@ -18,7 +18,7 @@ pub const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
 /// The query parameter that may hold a webhook's token.
 pub const TOKEN_PARAMETER: &str = "token";
 
-/// A header whose name holds one of these is not given to rules, or stored.
+/// A header or a query parameter whose name holds one of these is not given to rules, or stored.
 const CREDENTIAL_WORDS: [&str; 15] = [
     "authoriz",
     "authentic",
@@ -154,13 +154,28 @@ fn is_credential(header: &str) -> bool {
         || header.ends_with("key") && !HARMLESS_KEYS.contains(&header)
 }
 
+fn is_credential_parameter(name: &str) -> bool {
+    match name.to_ascii_lowercase().as_str() {
+        // A plain `key` is usually data.
+        "key" | "idempotency_key" => false,
+        "auth" | "sig" => true,
+        other => is_credential(other),
+    }
+}
+
+/// Proxies repeat the request's URL in headers such as `X-Original-URI`.
+fn holds_credential_parameter(value: &str) -> bool {
+    let mut pairs = value.split_once('?').into_iter().flat_map(|(_, query)| query.split('&'));
+    value.contains("token=")
+        || pairs.any(|pair| pair.split_once('=').is_some_and(|(name, _)| is_credential_parameter(name)))
+}
+
 /// Leaves out credentials. The names are in lower case, and the lines of one name come together.
 pub fn public_headers<'h>(headers: impl Iterator<Item = (&'h str, &'h [u8])>) -> Vec<Field> {
     let mut fields = Vec::<Field>::with_capacity(headers.size_hint().0);
     for (name, value) in headers.filter(|(name, _)| !is_credential(name)) {
         let value = String::from_utf8_lossy(value);
-        // Proxies repeat the request's URL in headers such as `X-Original-URI`.
-        if value.contains("token=") {
+        if holds_credential_parameter(&value) {
             continue;
         }
         match fields.last_mut().filter(|field| field.name == name) {
@@ -171,8 +186,8 @@ pub fn public_headers<'h>(headers: impl Iterator<Item = (&'h str, &'h [u8])>) ->
     fields
 }
 
-/// Leaves out the token.
+/// Leaves out credentials.
 pub fn public_query<T: AsRef<str>>(pairs: impl Iterator<Item = (T, T)>) -> Vec<Field> {
-    let pairs = pairs.filter(|(name, _)| name.as_ref() != TOKEN_PARAMETER);
+    let pairs = pairs.filter(|(name, _)| !is_credential_parameter(name.as_ref()));
     pairs.map(|(name, value)| Field { name: Name::new(name), value: Name::new(value) }).collect()
 }

@@ -7,12 +7,17 @@ use http::header::CONTENT_ENCODING;
 use http::{HeaderMap, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::Body as _;
+use parking_lot::Mutex;
+use std::collections::HashMap;
 use std::io::Read;
 use std::time::Duration;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-/// Of all large bodies together.
+/// Of all the large bodies of one budget together.
 const HELD_BYTES: usize = 128 << 20;
+
+/// Of those sent to one address. Anybody who knows the address can hold this much.
+const ADDRESS_BYTES: usize = 32 << 20;
 
 /// A connection's own buffers take as much. Such bodies are not counted, so large ones cannot crowd them out.
 const SMALL_BYTES: usize = 64 << 10;
@@ -21,6 +26,7 @@ const READ_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Budget {
     bytes: Semaphore,
+    by_address: Mutex<HashMap<String, usize>>,
     /// Decompressed and parsed, a body takes many times its size, so only a few large ones are at a time.
     turns: Semaphore,
 }
@@ -35,6 +41,7 @@ pub struct Body<'a> {
 
 struct Share<'a> {
     budget: &'a Budget,
+    address: Option<&'a str>,
     permit: Option<SemaphorePermit<'a>>,
     turn: Option<SemaphorePermit<'a>>,
 }
@@ -49,6 +56,15 @@ impl Share<'_> {
         let busy =
             |_| Refusal::unavailable(format_args!("{} MiB of other bodies are being received", HELD_BYTES >> 20));
         let more = self.budget.bytes.try_acquire_many(missing as u32).map_err(busy)?;
+        if let Some(address) = self.address {
+            let mut by_address = self.budget.by_address.lock();
+            let held = by_address.get(address).unwrap_or(&0) + missing;
+            if held > ADDRESS_BYTES {
+                let detail = format_args!("{} MiB of bodies are being received at this address", ADDRESS_BYTES >> 20);
+                return Err(Refusal::unavailable(detail));
+            }
+            by_address.insert(address.to_owned(), held);
+        }
         match &mut self.permit {
             Some(permit) => permit.merge(more),
             None => self.permit = Some(more),
@@ -63,24 +79,47 @@ impl Share<'_> {
     }
 }
 
+impl Drop for Share<'_> {
+    fn drop(&mut self) {
+        let (Some(address), Some(permit)) = (self.address, &self.permit) else { return };
+        let mut by_address = self.budget.by_address.lock();
+        if let Some((address, held)) = by_address.remove_entry(address)
+            && held > permit.num_permits()
+        {
+            by_address.insert(address, held - permit.num_permits());
+        }
+    }
+}
+
 impl Budget {
     pub fn new() -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Self { bytes: Semaphore::new(HELD_BYTES), turns: Semaphore::new(2 * cores) }
+        Self { bytes: Semaphore::new(HELD_BYTES), by_address: Mutex::default(), turns: Semaphore::new(2 * cores) }
     }
 
     /// Gives the bytes as they were sent. `what` names the body in a refusal.
     pub async fn read(
         &self,
-        mut incoming: axum::body::Body,
+        incoming: axum::body::Body,
         what: &'static str,
         limit_bytes: usize,
     ) -> Result<Body<'_>, Refusal> {
+        self.read_at(None, incoming, what, limit_bytes).await
+    }
+
+    /// Like [`Budget::read`]. The bodies of one `address` get only a part of the budget.
+    pub async fn read_at<'a>(
+        &'a self,
+        address: Option<&'a str>,
+        mut incoming: axum::body::Body,
+        what: &'static str,
+        limit_bytes: usize,
+    ) -> Result<Body<'a>, Refusal> {
         if incoming.size_hint().lower() > limit_bytes as u64 {
             return Err(Refusal::too_large(what, limit_bytes));
         }
         // Bytes count as they arrive, so that announcing a body and never sending it holds nothing.
-        let mut share = Share { budget: self, permit: None, turn: None };
+        let mut share = Share { budget: self, address, permit: None, turn: None };
         let collect = async {
             let mut collected = Vec::new();
             while let Some(frame) = incoming.frame().await {
@@ -128,6 +167,11 @@ impl Body<'_> {
                 format_args!("the Content-Encoding `{other}` is not supported: send gzip or none"),
             )),
         }
+    }
+
+    /// Lets the next large body be parsed. Call it before waiting for the log or the store.
+    pub fn end_turn(&mut self) {
+        self.share.turn = None;
     }
 
     async fn gunzip(&mut self) -> Result<(), Refusal> {
@@ -182,6 +226,33 @@ mod tests {
         assert_eq!(refusal.detail, "the event, once decompressed, is larger than the limit of 8 MiB");
         assert_eq!(decompressed("gzip", gzip(b"cut short")[..15].to_vec()).await.unwrap_err().status, 400);
         assert_eq!(decompressed("br", b"x".to_vec()).await.unwrap_err().status, 415);
+    }
+
+    #[tokio::test]
+    async fn one_address_gets_only_its_share() {
+        let budget = Budget::new();
+        let read_at = |address| budget.read_at(Some(address), vec![0; LIMIT].into(), "the event", LIMIT);
+        let mut held = Vec::new();
+        for _ in 0..ADDRESS_BYTES / LIMIT {
+            held.push(read_at("busy").await.unwrap());
+        }
+        assert_eq!(read_at("busy").await.err().unwrap().status, 503);
+        assert!(read_at("other").await.is_ok());
+        held.pop();
+        assert!(read_at("busy").await.is_ok());
+        held.clear();
+        assert!(budget.by_address.lock().is_empty());
+    }
+
+    #[tokio::test]
+    async fn a_body_whose_turn_has_ended_keeps_only_its_bytes() {
+        let budget = Budget::new();
+        let turns = budget.turns.available_permits();
+        let mut body = read(&budget, vec![0; LIMIT]).await.unwrap();
+        body.unpack(&HeaderMap::new()).await.unwrap();
+        assert_eq!(budget.turns.available_permits(), turns - 1);
+        body.end_turn();
+        assert_eq!((budget.turns.available_permits(), budget.bytes.available_permits()), (turns, HELD_BYTES - LIMIT));
     }
 
     #[tokio::test]

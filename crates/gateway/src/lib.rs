@@ -61,7 +61,12 @@ pub struct Gateway {
     admin_key: auth::Credential,
     /// An execution's URL, up to its id.
     executions_url: String,
+    /// For senders who have shown a key or a signed link.
     bodies: body::Budget,
+    /// For webhooks, whose proof can be checked only once the body is here.
+    unproven_bodies: body::Budget,
+    /// Routes events. However many rules they reach, only an outage makes it give up.
+    event_router: Router,
     endings: executions::Endings,
     stopping: CancellationToken,
 }
@@ -73,6 +78,7 @@ impl Gateway {
         metrics::register();
         Self {
             endings: executions::Endings::new(log.clone()),
+            event_router: router.with_deadline(triggers::DEADLINE),
             log,
             store,
             clock,
@@ -82,6 +88,7 @@ impl Gateway {
             admin_key: auth::Credential::new(settings.admin_key.as_bytes()),
             executions_url: format!("{}/v1/executions/", settings.public_url.trim_end_matches('/')),
             bodies: body::Budget::new(),
+            unproven_bodies: body::Budget::new(),
             stopping,
         }
     }

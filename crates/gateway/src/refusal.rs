@@ -4,16 +4,21 @@ use crate::metrics;
 use axum::response::{IntoResponse, Response};
 use http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode};
+use parking_lot::Mutex;
 use serde::Serialize;
 use std::fmt::Display;
+use std::time::{Duration, Instant};
 use stepmill_definitions::{DefinitionError, PutError};
 use stepmill_ports::{LogError, StoreError};
 use stepmill_rule::Problems;
 use stepmill_tables::TableError;
-use stepmill_triggers::RouteError;
+use stepmill_triggers::{Outage, RouteError};
 use utoipa::ToSchema;
 
 pub const MEDIA_TYPE: &str = "application/problem+json";
+
+/// In an outage every request is refused, and the log should not have a line for each.
+const LOG_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub struct Refusal {
@@ -22,6 +27,8 @@ pub struct Refusal {
     problems: Vec<stepmill_rule::Problem>,
     /// The `WWW-Authenticate` of a 401.
     challenge: &'static str,
+    /// Stands in for a `detail` that may name servers or secrets.
+    outline: Option<&'static str>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -37,7 +44,7 @@ pub struct Problem {
 
 impl Refusal {
     pub fn new(status: StatusCode, detail: impl Display) -> Self {
-        Self { status, detail: detail.to_string(), problems: Vec::new(), challenge: "Bearer" }
+        Self { status, detail: detail.to_string(), problems: Vec::new(), challenge: "Bearer", outline: None }
     }
 
     pub fn challenging(self, challenge: &'static str) -> Self {
@@ -82,13 +89,27 @@ impl Refusal {
 
     /// Stored data that this process cannot read.
     pub fn unreadable(detail: impl Display) -> Self {
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, detail)
+        let outline = Some("the store holds data that this server cannot read");
+        Self { outline, ..Self::new(StatusCode::INTERNAL_SERVER_ERROR, detail) }
+    }
+
+    /// For a route that needs no key: what only the operator should see goes to the log instead.
+    pub fn for_outsiders(self) -> Self {
+        static LOGGED_AT: Mutex<Option<Instant>> = Mutex::new(None);
+        let Some(outline) = self.outline else { return self };
+        let mut logged_at = LOGGED_AT.lock();
+        if logged_at.is_none_or(|at| at.elapsed() >= LOG_PAUSE) {
+            *logged_at = Some(Instant::now());
+            drop(logged_at);
+            tracing::warn!("refusing webhooks or callbacks: {}", self.detail);
+        }
+        Self { detail: outline.to_owned(), ..self }
     }
 }
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let Self { status, detail, problems, challenge } = self;
+        let Self { status, detail, problems, challenge, .. } = self;
         metrics::count_refusal(status);
         let title = status.canonical_reason().unwrap_or_default();
         let mut response =
@@ -113,15 +134,26 @@ impl From<Problems> for Refusal {
     }
 }
 
+impl From<Outage> for Refusal {
+    fn from(outage: Outage) -> Self {
+        let outline = match outage {
+            Outage::Log(_) => Some("the log is unavailable"),
+            Outage::Store(_) => Some("the store is unavailable"),
+            Outage::Late(_) => None,
+        };
+        Self { outline, ..Self::unavailable(outage) }
+    }
+}
+
 impl From<LogError> for Refusal {
     fn from(error: LogError) -> Self {
-        Self::unavailable(error)
+        Outage::Log(error).into()
     }
 }
 
 impl From<StoreError> for Refusal {
     fn from(error: StoreError) -> Self {
-        Self::unavailable(error)
+        Outage::Store(error).into()
     }
 }
 
@@ -137,7 +169,7 @@ impl From<DefinitionError> for Refusal {
 impl From<RouteError> for Refusal {
     fn from(error: RouteError) -> Self {
         match error {
-            RouteError::Unavailable(detail) => Self::unavailable(detail),
+            RouteError::Unavailable(outage) => outage.into(),
             RouteError::Unreadable(detail) => Self::unreadable(detail),
         }
     }
@@ -159,5 +191,19 @@ impl From<TableError> for Refusal {
             TableError::Store(error) => error.into(),
             TableError::Unreadable(detail) => Self::unreadable(detail),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn outsiders_learn_only_which_part_is_at_fault() {
+        let shown = |error: RouteError| Refusal::from(error).for_outsiders().detail;
+        assert_eq!(shown(StoreError("db-1:9042".into()).into()), "the store is unavailable");
+        assert_eq!(shown(LogError::Unavailable("kafka-1:9092".into()).into()), "the log is unavailable");
+        assert!(!shown(RouteError::Unreadable("the secret HOOK".into())).contains("HOOK"));
+        assert_eq!(Refusal::bad_request("not JSON").for_outsiders().detail, "not JSON");
     }
 }

@@ -95,6 +95,7 @@ pub async fn put_rule(
     let key = tenant.rule(&id)?;
     let mut body = gateway.bodies.read(body, "the rule", RULE_BYTES).await?;
     body.unpack(&headers).await?;
+    body.end_turn();
     match gateway.router.save_rule(&key, &decode_text(&body.bytes, encoding_rs::UTF_8)?).await {
         Ok(Saved { version, changed }) => Ok(Json(SavedRule { id, version, changed })),
         Err(SaveError::Invalid(problems)) => Err(problems.into()),

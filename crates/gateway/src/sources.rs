@@ -55,6 +55,7 @@ pub async fn put_source(
     check_name("source", &id)?;
     let mut body = gateway.bodies.read(body, "the source", RULE_BYTES).await?;
     body.unpack(&headers).await?;
+    body.end_turn();
     let text = decode_text(&body.bytes, encoding_rs::UTF_8)?;
     let Saved { version, changed } = gateway.definitions.put_source(tenant.name(), &id, &text).await?;
     Ok(Json(SavedSource { id, version, changed }))

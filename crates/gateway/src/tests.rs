@@ -143,6 +143,16 @@ async fn a_disabled_rule_starts_nothing() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn an_unknown_address_is_refused_without_waiting_for_the_body() {
+    let mut gateway = TestGateway::new();
+    for path in ["/hooks/default/nope", "/sources/default/nope"] {
+        let stalled = axum::body::Body::from_stream(futures_util::stream::pending::<std::io::Result<Bytes>>());
+        let answer = gateway.router.call(http::Request::post(path).body(stalled).unwrap()).await.unwrap();
+        assert_eq!(answer.status(), 404);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_store_that_hangs_gives_503_within_the_senders_deadline() {
     let gateway = TestGateway::with_rule("triggers: [{ webhook: { verify: none } }]").await;
     gateway.store.stalled.store(true, SeqCst);

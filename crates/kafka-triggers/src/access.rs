@@ -30,7 +30,11 @@ impl Access {
     /// A topic's offsets are shared by its rules, so a process that cannot serve one of them must leave it to others.
     pub(crate) fn check_formats(&self, topic: &str, rules: &[Arc<RuleVersion>]) -> Result<(), String> {
         let mut triggers = rules.iter().flat_map(|rule| &rule.rule.triggers);
-        if triggers.any(|trigger| reads(&trigger.source, topic, Format::Avro)) { self.registry().map(drop) } else { Ok(()) }
+        if triggers.any(|trigger| reads(&trigger.source, topic, Format::Avro)) {
+            self.registry().map(drop)
+        } else {
+            Ok(())
+        }
     }
 
     pub(crate) fn registry(&self) -> Result<&Registry, String> {

@@ -117,7 +117,12 @@ impl Tail for FramedTail {
     async fn next(&mut self) -> Result<Vec<Entry>, LogError> {
         let converting = match &mut self.converting {
             Some(converting) => converting,
-            idle => idle.insert(Box::pin(convert_all(self.registry.clone(), self.need, self.codec, self.inner.next().await?))),
+            idle => idle.insert(Box::pin(convert_all(
+                self.registry.clone(),
+                self.need,
+                self.codec,
+                self.inner.next().await?,
+            ))),
         };
         let entries = converting.await;
         self.converting = None;
@@ -125,7 +130,12 @@ impl Tail for FramedTail {
     }
 }
 
-async fn convert_all(registry: Arc<Registry>, need: Need, codec: &'static Codec, mut entries: Vec<Entry>) -> Vec<Entry> {
+async fn convert_all(
+    registry: Arc<Registry>,
+    need: Need,
+    codec: &'static Codec,
+    mut entries: Vec<Entry>,
+) -> Vec<Entry> {
     for entry in &mut entries {
         let Some((id, datum)) = framing::split(&entry.value) else { continue };
         match convert(&registry, need, codec, id, datum).await {
@@ -136,7 +146,13 @@ async fn convert_all(registry: Arc<Registry>, need: Need, codec: &'static Codec,
     entries
 }
 
-async fn convert(registry: &Registry, need: Need, codec: &Codec, id: SchemaId, datum: &[u8]) -> Result<Bytes, Unreadable> {
+async fn convert(
+    registry: &Registry,
+    need: Need,
+    codec: &Codec,
+    id: SchemaId,
+    datum: &[u8],
+) -> Result<Bytes, Unreadable> {
     let writer = registry.schema(id, need).await?;
     if writer.has_header(&codec.header) {
         return Ok([&codec.header, datum].concat().into());

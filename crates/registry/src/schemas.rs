@@ -114,7 +114,8 @@ impl Registry {
     }
 
     async fn look_up(&self, id: SchemaId, need: Need) -> Lookup {
-        let stored = self.persistently(need, || self.api.schema(id)).await.ok_or("the schema registry does not have")?;
+        let stored =
+            self.persistently(need, || self.api.schema(id)).await.ok_or("the schema registry does not have")?;
         if let Some(other) = stored.schema_type.as_ref().filter(|&name| name != "AVRO") {
             return Err(format!("is {other}, not Avro"));
         }
@@ -183,7 +184,9 @@ mod tests {
     async fn a_refusal_ends_a_keys_wait_and_only_a_triggers_wait_is_unready() {
         let registry = Registry::new("http://127.0.0.1").unwrap();
         let refuse = || ready(Err(ApiError::Refused { status: StatusCode::FORBIDDEN, message: String::new() }));
-        for (need, waits, is_ready) in [(Need::Key, false, true), (Need::Value, true, true), (Need::Trigger, true, false)] {
+        for (need, waits, is_ready) in
+            [(Need::Key, false, true), (Need::Value, true, true), (Need::Trigger, true, false)]
+        {
             assert_eq!(registry.persistently(need, refuse).now_or_never().is_none(), waits);
             assert_eq!(registry.check().is_ok(), is_ready);
         }

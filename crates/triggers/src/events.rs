@@ -20,7 +20,7 @@ impl Router {
         let mut listeners = BTreeMap::new();
         for types in types.chunks(READS_AT_ONCE) {
             let reads = types.iter().map(|event_type| self.definitions.listeners(tenant, event_type));
-            listeners.extend(types.iter().zip(try_join_all(reads).await?));
+            listeners.extend(types.iter().zip(self.within_deadline(try_join_all(reads)).await?));
         }
         let mut outbox = Outbox::new(self);
         for (event_type, mut occurrence) in events {

@@ -51,14 +51,25 @@ pub struct Occurrence {
 pub enum RouteError {
     /// Worth a retry. Some triggers may have landed, and their repeats are dropped by id.
     #[error("{0}")]
-    Unavailable(String),
+    Unavailable(Outage),
     /// Stored data that this process cannot read.
     #[error("{0}")]
     Unreadable(String),
 }
 
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Outage {
+    #[error(transparent)]
+    Log(LogError),
+    #[error(transparent)]
+    Store(StoreError),
+    #[error("the log or the store did not answer in {0:?}")]
+    Late(Duration),
+}
+
 /// Each `route_` method matches in order, appends in that order, and returns when every trigger and dead letter is
 /// durable.
+#[derive(Clone)]
 pub struct Router {
     log: Arc<dyn Log>,
     store: Arc<dyn Store>,
@@ -66,6 +77,7 @@ pub struct Router {
     definitions: Arc<Definitions>,
     retention: Duration,
     misses: Arc<Misses>,
+    deadline: Option<Duration>,
 }
 
 impl Router {
@@ -77,7 +89,21 @@ impl Router {
         retention: Duration,
     ) -> Arc<Self> {
         let misses = Misses::new(store.clone(), clock.clone(), retention);
-        Arc::new(Self { log, store, clock, definitions, retention, misses })
+        Arc::new(Self { log, store, clock, definitions, retention, misses, deadline: None })
+    }
+
+    /// A router that gives up when one lookup or one flush takes longer. A large fan-out has many of them.
+    pub fn with_deadline(&self, deadline: Duration) -> Self {
+        Self { deadline: Some(deadline), ..self.clone() }
+    }
+
+    async fn within_deadline<T, E: Into<RouteError>>(
+        &self,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, RouteError> {
+        let Some(deadline) = self.deadline else { return work.await.map_err(Into::into) };
+        let late = |_| RouteError::Unavailable(Outage::Late(deadline));
+        tokio::time::timeout(deadline, work).await.map_err(late)?.map_err(Into::into)
     }
 
     /// Offers the occurrences to those of the rule's triggers that `accepts` picks. Gives the triggers appended.
@@ -97,13 +123,13 @@ impl Router {
 
 impl From<LogError> for RouteError {
     fn from(error: LogError) -> Self {
-        Self::Unavailable(error.to_string())
+        Self::Unavailable(Outage::Log(error))
     }
 }
 
 impl From<StoreError> for RouteError {
     fn from(error: StoreError) -> Self {
-        Self::Unavailable(error.to_string())
+        Self::Unavailable(Outage::Store(error))
     }
 }
 

@@ -71,7 +71,8 @@ impl<'a> Outbox<'a> {
     async fn flush(&mut self) -> Result<(), RouteError> {
         self.held_bytes = 0;
         let triggers = self.router.append(Topic::Triggers, take(&mut self.triggers));
-        try_join(triggers, self.router.set_aside(take(&mut self.letters))).await.map(drop)
+        let letters = self.router.set_aside(take(&mut self.letters));
+        self.router.within_deadline(try_join(triggers, letters)).await.map(drop)
     }
 }
 

@@ -8,6 +8,7 @@ use stepmill_core::candidate::{SCHEDULE, tick_origin};
 use stepmill_definitions::{PutError, Saved};
 use stepmill_rule::{Name, Problems, TriggerSource, Value};
 use stepmill_wire::Trigger;
+use tokio::task::JoinError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SaveError {
@@ -19,8 +20,20 @@ pub enum SaveError {
 }
 
 impl Router {
-    /// Saves the rule, and starts its clock if it has a schedule.
+    /// Saves the rule, and starts its clock if it has a schedule. The save goes on if the caller stops waiting, which
+    /// could otherwise leave a live rule with no clock.
     pub async fn save_rule(&self, key: &RuleKey, source: &str) -> Result<Saved, SaveError> {
+        let (router, key, source) = (self.clone(), key.clone(), source.to_owned());
+        let saving = tokio::spawn(async move { router.save_and_start_clock(&key, &source).await });
+        match saving.await.map_err(JoinError::try_into_panic) {
+            Ok(saved) => saved,
+            Err(Ok(panic)) => std::panic::resume_unwind(panic),
+            // The runtime is stopping, and will drop the caller too.
+            Err(Err(_)) => std::future::pending().await,
+        }
+    }
+
+    async fn save_and_start_clock(&self, key: &RuleKey, source: &str) -> Result<Saved, SaveError> {
         let before_us = self.clock.now_us();
         let saved = self.definitions.put_rule(key, source).await.map_err(|error| match error {
             PutError::Invalid(problems) => SaveError::Invalid(problems),

@@ -35,7 +35,7 @@ impl Router {
             }
             Err(fault) => {
                 let message = format!("the source `{}` cannot tell the type: {fault}", source.name);
-                self.set_aside(vec![dead_letter(tenant, occurrence, message.clone())]).await?;
+                self.within_deadline(self.set_aside(vec![dead_letter(tenant, occurrence, message.clone())])).await?;
                 Ok(Delivered::SetAside(message))
             }
         }

@@ -71,6 +71,15 @@ async fn a_tick_matches_only_the_schedule_that_fires_then() {
 }
 
 #[tokio::test]
+async fn a_save_that_its_caller_abandons_still_starts_the_clock() {
+    let (router, _folder) = router();
+    let source = "triggers: [{ schedule: { cron: '* * * * *' } }]\nsteps: [{ set: { n: 1 } }]";
+    assert!(futures_util::FutureExt::now_or_never(router.save_rule(&key(), source)).is_none());
+    let found = tokio::time::timeout(Duration::from_secs(30), triggers(&router, 1)).await.unwrap();
+    assert!(found[0].ticks_from_us.is_some());
+}
+
+#[tokio::test]
 async fn dead_letters_are_paged_across_buckets_and_a_repeat_is_listed_once() {
     let (router, _folder) = router();
     let letters = (0..100).map(|offset| letter(offset, offset * MINUTE_US / 2, "junk".into()));

@@ -122,7 +122,7 @@ impl From<LogError> for Interruption {
 impl From<RouteError> for Interruption {
     fn from(error: RouteError) -> Self {
         match error {
-            RouteError::Unavailable(why) => Self::Restart(why),
+            RouteError::Unavailable(outage) => Self::Restart(outage.to_string()),
             RouteError::Unreadable(why) => Self::Halt(why),
         }
     }

@@ -122,6 +122,7 @@ pub async fn signal(
     };
     body.unpack(&headers).await?;
     let data = body.examine(|bytes| Event::from_run(&headers, bytes))?;
+    body.end_turn();
     data.check_fits_signal()?;
     let order = Order::Signal(Signal { name, data: data.value, key });
     match found {

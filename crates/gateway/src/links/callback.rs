@@ -33,25 +33,30 @@ pub async fn call_back(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Refusal> {
-    let Some(SignedLink::Callback { tenant, execution: id, ticket, secrets }) = gateway.signer.open(&token) else {
+    take_report(&gateway, &token, &headers, body).await.map_err(Refusal::for_outsiders)
+}
+
+async fn take_report(gateway: &Gateway, token: &str, headers: &HeaderMap, body: Body) -> Result<Response, Refusal> {
+    let Some(SignedLink::Callback { tenant, execution: id, ticket, secrets }) = gateway.signer.open(token) else {
         return Err(bad_link());
     };
-    if !may_take(&gateway, id, |execution| execution.takes_callback(&ticket)).await? {
+    if !may_take(gateway, id, |execution| execution.takes_callback(&ticket)).await? {
         return Err(Refusal::gone("the step is over: it has had its result, or has timed out or been cancelled"));
     }
     let mut body = gateway.bodies.read(body, "the report", STATE_BYTES).await?;
-    body.unpack(&headers).await?;
-    let report = parse_report(&body.examine(|bytes| Event::from_run(&headers, bytes))?.value).ok_or_else(|| {
+    body.unpack(headers).await?;
+    let report = parse_report(&body.examine(|bytes| Event::from_run(headers, bytes))?.value).ok_or_else(|| {
         Refusal::bad_request(
             r#"the body must be {"output": ANY}, {"error": {"message": TEXT, "retry": BOOLEAN}} or {}"#,
         )
     })?;
+    body.end_turn();
     let mut confidential = Vec::new();
     for name in &secrets {
         confidential.extend(gateway.definitions.secret(&tenant, name).await?.map(|secret| secret.to_string()));
     }
     let report = if confidential.is_empty() { report } else { redact(report, &Redactor::new(&confidential)) };
-    send_order(&gateway, &tenant, id, Order::Callback { ticket, report }).await?;
+    send_order(gateway, &tenant, id, Order::Callback { ticket, report }).await?;
     Ok(gateway.accepted(id))
 }
 
@@ -91,9 +96,13 @@ mod tests {
     #[test]
     fn a_secret_that_a_worker_echoes_is_masked() {
         let secrets = ["hunter2".to_owned()];
-        let mask = |json: &str| redact(parse_report(&Value::from_json(json).unwrap()).unwrap(), &Redactor::new(&secrets));
+        let mask =
+            |json: &str| redact(parse_report(&Value::from_json(json).unwrap()).unwrap(), &Redactor::new(&secrets));
         assert_eq!(mask(r#"{"output": ["a hunter2"]}"#), Report::Output { output: vec!["a ***".into()].into() });
-        assert_eq!(mask(r#"{"error": {"message": "bad hunter2"}}"#), Report::Error { message: "bad ***".into(), retry: false });
+        assert_eq!(
+            mask(r#"{"error": {"message": "bad hunter2"}}"#),
+            Report::Error { message: "bad ***".into(), retry: false }
+        );
     }
 
     #[test]

@@ -62,14 +62,12 @@ pub async fn send_events(
 ) -> Result<(StatusCode, Json<Routed>), Refusal> {
     let sending = async {
         let mut body = gateway.bodies.read(body, "the body", EVENT_BYTES).await?;
-        within_deadline(async {
-            body.unpack(&headers).await?;
-            let found = body.examine(|bytes| read(&headers, bytes, gateway.clock.now_us()))?;
-            let events = found.len();
-            let triggers = gateway.router.route_events(tenant.name(), found, None).await?;
-            Ok((if triggers == 0 { Fate::Unmatched } else { Fate::Accepted }, Routed { events, triggers }))
-        })
-        .await
+        within_deadline(body.unpack(&headers)).await?;
+        let found = body.examine(|bytes| read(&headers, bytes, gateway.clock.now_us()))?;
+        body.end_turn();
+        let events = found.len();
+        let triggers = gateway.event_router.route_events(tenant.name(), found, None).await?;
+        Ok((if triggers == 0 { Fate::Unmatched } else { Fate::Accepted }, Routed { events, triggers }))
     };
     Ok((StatusCode::ACCEPTED, Json(counted(EVENT, sending.await)?)))
 }

@@ -100,6 +100,7 @@ mod tests {
             ("X-GitHub-Event", "issues"),
             ("Via", "a"),
             ("X-Original-URI", "/hooks/a/b?token=hush"),
+            ("X-Forwarded-Uri", "/hooks/a/b?floor=2&api_key=hush"),
             ("Idempotency-Key", "7"),
             ("Via", "b"),
         ];
@@ -110,5 +111,7 @@ mod tests {
         let expected = [("x-github-event", "issues"), ("via", "a, b"), ("idempotency-key", "7")];
         assert_eq!(pairs(&public_headers(&headers)), expected);
         assert_eq!(pairs(&public_query("token=hush&floor=2+%26+3&%74oken=hush")), [("floor", "2 & 3")]);
+        let query = "access_token=hush&api_key=hush&apiKey=hush&Secret=hush&signature=hush&sig=hush&key=OPS-7";
+        assert_eq!(pairs(&public_query(query)), [("key", "OPS-7")]);
     }
 }

@@ -23,10 +23,11 @@ use serde::Serialize;
 use std::time::Duration;
 use stepmill_core::{ExecutionId, RuleKey};
 use stepmill_ports::{Message, Topic};
+use stepmill_triggers::Outage;
 use utoipa::ToSchema;
 
-/// From the body's arrival to the answer. The least patient senders give up after 3 s.
-const DEADLINE: Duration = Duration::from_millis(2800);
+/// For each wait on the log or the store. The least patient senders give up after 3 s.
+pub const DEADLINE: Duration = Duration::from_millis(2800);
 
 #[derive(Default, Serialize, ToSchema)]
 pub struct Accepted {
@@ -60,8 +61,7 @@ impl IntoResponse for Accepted {
 }
 
 async fn within_deadline<T>(work: impl Future<Output = Result<T, Refusal>>) -> Result<T, Refusal> {
-    let late = || Refusal::unavailable(format_args!("the log or the store did not answer in {DEADLINE:?}"));
-    tokio::time::timeout(DEADLINE, work).await.unwrap_or_else(|_| Err(late()))
+    tokio::time::timeout(DEADLINE, work).await.unwrap_or_else(|_| Err(Outage::Late(DEADLINE).into()))
 }
 
 fn counted<T>(kind: &str, result: Result<(Fate, T), Refusal>) -> Result<T, Refusal> {

@@ -99,9 +99,10 @@ async fn start(
             missed(MissReason::InputMismatch, refusal)
         })?,
     }
-    let id = draft.candidate.execution;
+    let (id, encoded) = (draft.candidate.execution, draft.encode());
+    body.end_turn();
     // Before the append, or the outcome could pass unseen.
     let waiter = if will_wait { Some(gateway.endings.watch(id).await) } else { None };
-    gateway.append(Topic::Triggers, key, draft.encode()).await?;
+    gateway.append(Topic::Triggers, key, encoded).await?;
     Ok((id, waiter))
 }

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use stepmill_core::Origin;
 use stepmill_core::candidate::{EVENT, delivery_id};
 use stepmill_rule::limits::{EVENT_BYTES, EVENT_ID_BYTES};
-use stepmill_rule::{Name, is_valid_name};
+use stepmill_rule::{Name, Source, is_valid_name};
 use stepmill_triggers::{Delivered, Occurrence};
 use utoipa::ToSchema;
 
@@ -62,10 +62,13 @@ pub async fn deliver_to_source(
         if !is_valid_name(&tenant) || !is_valid_name(&name) {
             return Err(no_source());
         }
-        let body = gateway.bodies.read(body, "the event", EVENT_BYTES).await?;
-        within_deadline(receive(&gateway, &tenant, &name, &mut request, body)).await
+        let current = within_deadline(async { Ok(gateway.definitions.source(&tenant, &name).await?) }).await?;
+        let current = current.ok_or_else(no_source)?;
+        let address = format!("sources/{tenant}/{name}");
+        let body = gateway.unproven_bodies.read_at(Some(&address), body, "the event", EVENT_BYTES).await?;
+        receive(&gateway, &tenant, &current.source, &mut request, body).await
     };
-    counted(SOURCE, delivery.await)
+    counted(SOURCE, delivery.await).map_err(Refusal::for_outsiders)
 }
 
 fn no_source() -> Refusal {
@@ -75,23 +78,23 @@ fn no_source() -> Refusal {
 async fn receive(
     gateway: &Gateway,
     tenant: &str,
-    name: &str,
+    source: &Source,
     request: &mut Parts,
     mut body: Body<'_>,
 ) -> Result<(Fate, Response), Refusal> {
-    let current = gateway.definitions.source(tenant, name).await?.ok_or_else(no_source)?;
-    let sender = &current.source.verify;
-    let (event, proven) = match admit(gateway, tenant, &[sender], request, &mut body).await? {
+    let (name, sender) = (&source.name, &source.verify);
+    let (event, proven) = match within_deadline(admit(gateway, tenant, &[sender], request, &mut body)).await? {
         Arrival::Handshake(answer) => return Ok((Fate::Unmatched, answer)),
         Arrival::Delivery(event, proven) => (event, proven),
     };
+    body.end_turn();
     let id = delivery_id(Some(sender), &event.value, |name| id_in(&request.headers, name))?;
     // Two sources that feed one rule may number their deliveries alike.
     let id = format!("{name} {}", id.unwrap_or_else(|| format!("{:032x}", rand::random::<u128>())));
     check_length("the delivery's id, with the source's name,", &id, EVENT_ID_BYTES)?;
     let origin = Origin { id, ..origin_of(EVENT, request, gateway.clock.now_us()) };
     let occurrence = Occurrence { origin, payload: event.json, event: event.value, depth: 0 };
-    let (fate, receipt) = match gateway.router.route_delivery(tenant, &current.source, occurrence).await? {
+    let (fate, receipt) = match gateway.event_router.route_delivery(tenant, source, occurrence).await? {
         Delivered::Routed { event_type, triggers } => {
             let fate = if triggers == 0 { Fate::Unmatched } else { Fate::Accepted };
             (fate, SourceReceipt { event_type: Some(event_type.into()), triggers, error: None })

@@ -46,10 +46,12 @@ pub async fn deliver(
         if !is_valid_name(&tenant) || !is_valid_name(&rule) {
             return Err(no_webhook());
         }
-        let body = gateway.bodies.read(body, "the event", EVENT_BYTES).await?;
-        within_deadline(receive(&gateway, &RuleKey::new(&tenant, &rule), &mut request, body)).await
+        let key = RuleKey::new(&tenant, &rule);
+        let version = within_deadline(find(&gateway, &key)).await?;
+        let body = gateway.unproven_bodies.read_at(Some(key.as_str()), body, "the event", EVENT_BYTES).await?;
+        within_deadline(receive(&gateway, &version, &mut request, body)).await
     };
-    counted(WEBHOOK, delivery.await)
+    counted(WEBHOOK, delivery.await).map_err(Refusal::for_outsiders)
 }
 
 /// The same for every cause, since the sender has proved nothing.
@@ -57,28 +59,32 @@ fn no_webhook() -> Refusal {
     Refusal::not_found("there is no enabled rule with a webhook trigger at this address")
 }
 
-async fn receive(
-    gateway: &Gateway,
-    key: &RuleKey,
-    request: &mut Parts,
-    mut body: Body<'_>,
-) -> Result<(Fate, Response), Refusal> {
+async fn find(gateway: &Gateway, key: &RuleKey) -> Result<Arc<RuleVersion>, Refusal> {
     let version = gateway.definitions.current_rule(key).await?.ok_or_else(no_webhook)?;
-    let mut senders = Vec::from_iter(version.rule.triggers.iter().filter_map(|trigger| sender_of(&trigger.source)));
-    // Triggers that differ only in their `if` share one pass over the body.
-    senders.dedup();
-    if senders.is_empty() {
+    if !version.rule.triggers.iter().any(|trigger| sender_of(&trigger.source).is_some()) {
         return Err(no_webhook());
     }
     if !version.rule.enabled {
         gateway.router.note_disabled(&version, None);
         return Err(no_webhook());
     }
-    let received = match admit(gateway, key.tenant(), &senders, request, &mut body).await {
+    Ok(version)
+}
+
+async fn receive(
+    gateway: &Gateway,
+    version: &RuleVersion,
+    request: &mut Parts,
+    mut body: Body<'_>,
+) -> Result<(Fate, Response), Refusal> {
+    let mut senders = Vec::from_iter(version.rule.triggers.iter().filter_map(|trigger| sender_of(&trigger.source)));
+    // Triggers that differ only in their `if` share one pass over the body.
+    senders.dedup();
+    let received = match admit(gateway, version.key.tenant(), &senders, request, &mut body).await {
         Ok(Arrival::Handshake(answer)) => Ok((Fate::Unmatched, answer)),
         Ok(Arrival::Delivery(event, proven)) => {
-            let draft = Draft::new(&version, WEBHOOK, request, event, gateway.clock.now_us());
-            let offered = offer(gateway, &version, &proven, request, &body, draft).await;
+            let draft = Draft::new(version, WEBHOOK, request, event, gateway.clock.now_us());
+            let offered = offer(gateway, version, &proven, request, &mut body, draft).await;
             offered.map(|(fate, answer)| (fate, proven.receipt(answer)))
         }
         Err(refusal) => Err(refusal),
@@ -86,7 +92,7 @@ async fn receive(
     received.inspect_err(|refusal| {
         let is_unproven = refusal.status == StatusCode::UNAUTHORIZED;
         let reason = if is_unproven { MissReason::BadSignature } else { MissReason::BadBody };
-        gateway.note_refusal(&version, None, reason, refusal);
+        gateway.note_refusal(version, None, reason, refusal);
     })
 }
 
@@ -96,7 +102,7 @@ async fn offer(
     version: &RuleVersion,
     proven: &Proven<'_>,
     request: &Parts,
-    body: &Body<'_>,
+    body: &mut Body<'_>,
     mut draft: Draft<'_>,
 ) -> Result<(Fate, Response), Refusal> {
     let accepts = |source: &TriggerSource| sender_of(source).is_some_and(|sender| proven.includes(sender));
@@ -112,11 +118,15 @@ async fn offer(
                     Some(name) => draft.make_signal(name).map(|()| Accepted::default().into_response())?,
                     None => gateway.accepted(draft.candidate.execution),
                 };
-                gateway.append(Topic::Triggers, &version.key, draft.encode()).await?;
+                let encoded = draft.encode();
+                body.end_turn();
+                gateway.append(Topic::Triggers, &version.key, encoded).await?;
                 return Ok((Fate::Accepted, answer));
             }
             Err(error) => {
-                gateway.router.set_aside(vec![dead_letter(&version.key, draft, &error)]).await?;
+                let letter = dead_letter(&version.key, draft, &error);
+                body.end_turn();
+                gateway.router.set_aside(vec![letter]).await?;
                 let answer = Accepted { execution: None, error: Some(error.message) };
                 return Ok((Fate::DeadLetter, answer.into_response()));
             }
