@@ -85,7 +85,8 @@ async fn serve(options: Options) -> anyhow::Result<()> {
         KafkaTriggers::start(stepmill_kafka_triggers::Parts { access, definitions, router, clock }, stopping.clone())
     });
 
-    let (shards, readers) = (engine.as_ref().map(Engine::readiness), kafka_triggers.as_ref().map(KafkaTriggers::readiness));
+    let (shards, readers) =
+        (engine.as_ref().map(Engine::readiness), kafka_triggers.as_ref().map(KafkaTriggers::readiness));
     let check_consumers = Box::new(move || {
         shards.iter().try_for_each(|shards| shards.check())?;
         readers.iter().try_for_each(|readers| readers.check())
@@ -93,7 +94,11 @@ async fn serve(options: Options) -> anyhow::Result<()> {
     let health = Health { log: log.clone(), store: store.clone(), check_consumers };
     let gateway = (options.role != Role::Engine).then(|| {
         let settings = stepmill_gateway::Settings { admin_key, public_url };
-        Gateway::new(stepmill_gateway::Parts { log, store, clock, definitions, router, signer }, settings, stopping.clone())
+        Gateway::new(
+            stepmill_gateway::Parts { log, store, clock, definitions, router, signer },
+            settings,
+            stopping.clone(),
+        )
     });
     tracing::info!("listening on {listening_url}");
     tokio::spawn(stepmill_gateway::serve(listener, stepmill_gateway::router(health, gateway), stopping)).await?;
