@@ -40,6 +40,11 @@ const CREDENTIAL_WORDS: [&str; 15] = [
 /// Of the headers that end in `key`, these hold no credential. Bitbucket names its events in the second.
 const HARMLESS_KEYS: [&str; 2] = ["idempotency-key", "x-event-key"];
 
+/// The event id of a CloudEvent, however it came. With no space left in the source, no two pairs give one id.
+pub fn cloud_event_id(source: &str, id: &str) -> String {
+    format!("{} {id}", source.replace(' ', "%20"))
+}
+
 pub struct Candidate<'a> {
     key: &'a RuleKey,
     rule: &'a Rule,

@@ -1,6 +1,6 @@
 //! A rule's versions. Each is written once and kept for good, because an execution runs the version it started with.
 
-use crate::{DefinitionError, Definitions, Page, rows};
+use crate::{DefinitionError, Definitions, Page, TopicStarts, rows};
 use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,7 @@ pub struct RuleVersion {
     pub version: u32,
     pub source: String,
     pub rule: Rule,
+    pub topic_starts: TopicStarts,
     pub created_us: i64,
 }
 
@@ -38,6 +39,8 @@ pub(crate) struct VersionRow {
     pub version: u32,
     pub source: String,
     pub created_us: i64,
+    #[serde(default)]
+    pub topic_starts: TopicStarts,
 }
 
 pub(crate) struct Compiled(Cache<(RuleKey, u32), Arc<RuleVersion>, BySourceSize>);
@@ -73,11 +76,19 @@ pub(crate) fn version_key(key: &RuleKey, version: u32) -> Key {
 }
 
 pub(crate) async fn compile(key: &RuleKey, source: &str) -> Result<Rule, Problems> {
-    if source.len() <= INLINE_COMPILE_BYTES {
-        return stepmill_rule::compile(source, Some(key.rule()));
+    compile_with(stepmill_rule::compile, key.rule(), source).await
+}
+
+pub(crate) async fn compile_with<T: Send + 'static>(
+    compiler: fn(&str, Option<&str>) -> Result<T, Problems>,
+    name: &str,
+    text: &str,
+) -> Result<T, Problems> {
+    if text.len() <= INLINE_COMPILE_BYTES {
+        return compiler(text, Some(name));
     }
-    let (key, source) = (key.clone(), source.to_owned());
-    let compiling = tokio::task::spawn_blocking(move || stepmill_rule::compile(&source, Some(key.rule())));
+    let (name, text) = (name.to_owned(), text.to_owned());
+    let compiling = tokio::task::spawn_blocking(move || compiler(&text, Some(&name)));
     compiling.await.expect("the compiler does not panic")
 }
 
@@ -98,14 +109,15 @@ impl Definitions {
     }
 
     async fn load_version(&self, key: &RuleKey, version: u32) -> Result<Option<Arc<RuleVersion>>, DefinitionError> {
-        let Some(VersionRow { source, created_us, .. }) = rows::read(&*self.store, version_key(key, version)).await?
+        let Some(VersionRow { source, created_us, topic_starts, .. }) =
+            rows::read(&*self.store, version_key(key, version)).await?
         else {
             return Ok(None);
         };
         let rule = compile(key, &source).await.map_err(|problems| {
             DefinitionError::Unreadable(format!("version {version} of {} does not compile: {problems}", key.as_str()))
         })?;
-        Ok(Some(Arc::new(RuleVersion { key: key.clone(), version, source, rule, created_us })))
+        Ok(Some(Arc::new(RuleVersion { key: key.clone(), version, source, rule, topic_starts, created_us })))
     }
 
     /// Newest first.
@@ -137,12 +149,13 @@ impl Definitions {
         key: &RuleKey,
         newest: u32,
         source: String,
+        topic_starts: TopicStarts,
     ) -> Result<VersionSummary, DefinitionError> {
-        let mut ours = VersionRow { version: newest, source, created_us: self.clock.now_us() };
+        let mut ours = VersionRow { version: newest, source, created_us: self.clock.now_us(), topic_starts };
         loop {
             ours.version += 1;
             let stored = self.store.create(version_key(key, ours.version), rows::encode(&ours)).await?;
-            let VersionRow { version, source, created_us } = rows::decode(&stored)?;
+            let VersionRow { version, source, created_us, .. } = rows::decode(&stored)?;
             if source == ours.source {
                 return Ok(VersionSummary { version, created_us });
             }

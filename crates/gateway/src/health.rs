@@ -13,8 +13,8 @@ const STORE_TIMEOUT: Duration = Duration::from_millis(2500);
 pub struct Health {
     pub log: Arc<dyn Log>,
     pub store: Arc<dyn Store>,
-    /// Says why this process's engine is not ready, if it has one.
-    pub check_engine: Box<dyn Fn() -> Result<(), String> + Send + Sync>,
+    /// Says why this process's engine, or its reader of a user's topic, is not ready.
+    pub check_consumers: Box<dyn Fn() -> Result<(), String> + Send + Sync>,
 }
 
 /// Whether the process is alive
@@ -33,7 +33,7 @@ pub async fn ready(State(health): State<Arc<Health>>) -> Result<&'static str, Re
         Ok(answer) => answer.err().map(|error| error.to_string()),
         Err(_) => Some(format!("the store did not answer in {STORE_TIMEOUT:?}")),
     };
-    let faults = [log.err().map(|error| error.to_string()), store_fault, (health.check_engine)().err()];
+    let faults = [log.err().map(|error| error.to_string()), store_fault, (health.check_consumers)().err()];
     let faults = Vec::from_iter(faults.into_iter().flatten());
     if faults.is_empty() { Ok("ready\n") } else { Err(Refusal::unavailable(faults.join("; "))) }
 }

@@ -54,7 +54,7 @@ fn data_from_bytes(media_type: &str, bytes: &[u8]) -> Result<String, Refusal> {
     Ok(data.to_json())
 }
 
-/// The event id. With no space left in the source, no two pairs give one id.
+/// The event id.
 pub(crate) fn identity(headers: &Headers) -> Result<String, Refusal> {
     let required = |name: &str| {
         header(headers, &format!("ce_{name}"))
@@ -64,7 +64,7 @@ pub(crate) fn identity(headers: &Headers) -> Result<String, Refusal> {
         return Err(undecodable("a CloudEvent whose `specversion` is not 1.0"));
     }
     required("type")?;
-    Ok(format!("{} {}", required("source")?.replace(' ', "%20"), required("id")?))
+    Ok(stepmill_core::candidate::cloud_event_id(required("source")?, required("id")?))
 }
 
 #[cfg(test)]

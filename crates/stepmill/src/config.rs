@@ -82,7 +82,7 @@ mod tests {
         let arguments = ["stepmill", "serve", "--config", path.to_str().unwrap()];
         match parse::<Cli>(&Vec::from_iter(arguments.iter().chain(flags).map(OsString::from)))?.command {
             crate::Command::Serve(options) => Ok(options),
-            crate::Command::Client(_) => unreachable!(),
+            _ => unreachable!(),
         }
     }
 

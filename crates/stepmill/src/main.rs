@@ -1,10 +1,13 @@
 //! The `stepmill` command: the server, and a client of its API.
 
+mod check;
 mod client;
 mod config;
+mod diagnostic;
 mod keys;
 mod rule_files;
 mod serve;
+mod test;
 mod text_file;
 
 use clap::{Parser, Subcommand};
@@ -29,6 +32,12 @@ struct Cli {
 enum Command {
     /// Run the server: embedded, or as part of a cluster on Kafka and ScyllaDB
     Serve(serve::Options),
+    /// Find the problems in rule files, without a server
+    Check(check::Options),
+    /// Run the tests of rules, without a server
+    Test(test::Options),
+    /// Print the JSON Schema of rule files, for editors
+    Schema,
     #[command(flatten)]
     Client(client::Command),
 }
@@ -52,6 +61,9 @@ fn run() -> anyhow::Result<ExitCode> {
     let cli: Cli = config::parse(&Vec::from_iter(std::env::args_os()))?;
     match cli.command {
         Command::Serve(options) => serve::run(options).map(|()| ExitCode::SUCCESS),
+        Command::Check(options) => check::run(&options),
+        Command::Test(options) => test::run(&options),
+        Command::Schema => check::print_schema(),
         Command::Client(command) => client::run(command),
     }
 }

@@ -76,14 +76,14 @@ pub async fn kill_many(
     tenant: Tenant,
     InQuery(KillSearch { rule, state, object, limit, cursor, force }): InQuery<KillSearch>,
 ) -> Result<Tally, Refusal> {
-    let mut search = filtered(Search { rule, state, object, limit, cursor })?;
-    search.state = Some(given(&search.state).unwrap_or(stepmill_core::State::Processing.as_str()).to_owned());
+    let search = filtered(Search { rule, state, object, limit, cursor })?;
+    let unended = [stepmill_core::State::Queued, stepmill_core::State::Processing];
     let (gateway, tenant) = (&*gateway, &tenant);
     let kill = |found: Summary| async move {
         check_running(found.id, found.state)?;
         send_order(gateway, tenant.name(), found.id, Order::Kill { force }).await
     };
-    let (tally, receipts) = act_on(search.find(gateway, tenant).await?, kill).await?;
+    let (tally, receipts) = act_on(search.find_among(&unended, gateway, tenant).await?, kill).await?;
     await_rows(gateway, receipts, KILL_PATIENCE).await;
     Ok(tally)
 }

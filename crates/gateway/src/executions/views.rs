@@ -55,9 +55,10 @@ pub struct Place {
 
 #[derive(Serialize, ToSchema)]
 pub struct Waiting {
+    /// Absent while flow control holds the execution back.
     #[serde(flatten)]
-    place: Place,
-    /// `sleep`, `call`, `retry`, `signal`, `callback` or `child`.
+    place: Option<Place>,
+    /// `sleep`, `call`, `retry`, `signal`, `callback`, `child`, `debounce`, `throttle` or `concurrency`.
     #[serde(rename = "for")]
     #[schema(value_type = String)]
     what: WaitingFor,
@@ -133,6 +134,7 @@ impl Steps {
             action: match &step.kind {
                 StepKind::Action(action) => Some(action.name.clone()),
                 StepKind::Signal(_) => Some("stepmill.signal".into()),
+                StepKind::Emit(_) => Some("stepmill.emit".into()),
                 _ => None,
             },
             attempt,
@@ -147,22 +149,22 @@ impl Steps {
 
     fn waiting(&self, waiting: stepmill_core::Waiting) -> Waiting {
         let stepmill_core::Waiting { step, pass, what, since_us, until_us, signal, child } = waiting;
-        let step = self.step(step);
-        let call_deadline_us = match (&step.kind, what) {
-            (StepKind::Action(action), WaitingFor::Call) => {
+        let step = step.map(|step| self.step(step));
+        let call_deadline_us = match (step.map(|step| &step.kind), what) {
+            (Some(StepKind::Action(action)), WaitingFor::Call) => {
                 Some(since_us.saturating_add(action.timeout.as_micros() as i64))
             }
             _ => None,
         };
         let (since, until) = (Time(since_us), until_us.into_iter().chain(call_deadline_us).min().map(Time));
-        Waiting { place: self.place(step, pass), what, signal, child, since, until }
+        Waiting { place: step.map(|step| self.place(step, pass)), what, signal, child, since, until }
     }
 }
 
 fn type_name(kind: &StepKind) -> &'static str {
     match kind {
         StepKind::Set(_) => "set",
-        StepKind::Action(_) | StepKind::Signal(_) => "action",
+        StepKind::Action(_) | StepKind::Signal(_) | StepKind::Emit(_) => "action",
         StepKind::Condition { .. } => "condition",
         StepKind::Group { .. } => "steps",
         StepKind::Switch { .. } => "switch",

@@ -178,8 +178,7 @@ fn assemble(attributes: Vec<Field>, data: Event, now_us: i64) -> Result<Typed, R
     if !is_valid_event_type(&event_type) {
         return Err(Refusal::bad_request("the attribute `type` must be at most 256 bytes, with no control character"));
     }
-    // With no space left in the source, no two pairs give one id.
-    let id = format!("{} {id}", source.replace(' ', "%20"));
+    let id = stepmill_core::candidate::cloud_event_id(&source, &id);
     if id.len() > EVENT_ID_BYTES {
         let detail = format_args!("`source` and `id` together are longer than the limit of {EVENT_ID_BYTES} bytes");
         return Err(Refusal::bad_request(detail));

@@ -1,47 +1,13 @@
 //! A server freezes, stops and comes back. Each test has a server of its own.
 
 use super::{SHARDS, assigned, connect_kafka, connect_scylla, messages, read_values, run};
-use crate::harness::{Backend, Cleanup, Deployment, heavy_work, project_file, wait_until};
+use crate::harness::{Backend, Deployment, OwnServer, heavy_work, wait_until};
 use std::fmt::Debug;
-use std::net::TcpListener;
-use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant};
 use stepmill_ports::{Change, Key, LogError, Table, Topic, Write};
 
-struct OwnServer {
-    name: &'static str,
-    port: u16,
-    folder: PathBuf,
-    _removal: Cleanup,
-}
-
 impl OwnServer {
-    fn start(name: &'static str) -> Self {
-        // It takes the next port too. Both are below the range that the system hands out by itself.
-        let is_free = |port| TcpListener::bind(("127.0.0.1", port)).is_ok();
-        let port = (30_000..32_000).find(|&port| is_free(port) && is_free(port + 1)).unwrap();
-        let folder = tempfile::tempdir().unwrap().keep();
-        let removal = r#"STEPMILL_SERVERS_DIR="$2" "$1" stop; rm -rf "$2""#;
-        let _removal = Cleanup::new(removal, [&project_file("scripts/servers"), &folder]);
-        let server = Self { name, port, folder, _removal };
-        server.order("start");
-        server
-    }
-
-    fn address(&self) -> String {
-        format!("127.0.0.1:{}", self.port)
-    }
-
-    fn order(&self, order: &str) {
-        let port = self.port.to_string();
-        let mut script = Command::new(project_file("scripts/servers"));
-        script.env("STEPMILL_SERVERS_DIR", &self.folder);
-        script.env("STEPMILL_KAFKA_PORT", &port).env("STEPMILL_CQL_PORT", &port);
-        let output = script.args([order, self.name]).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    }
-
     fn signal(&self, signal: &str) {
         let pid = std::fs::read_to_string(self.folder.join(format!("{}.pid", self.name))).unwrap();
         assert!(Command::new("kill").args([signal, pid.trim()]).status().unwrap().success());

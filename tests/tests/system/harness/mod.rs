@@ -6,12 +6,16 @@ mod http;
 pub mod outsider;
 mod own_server;
 mod process;
+pub mod published;
+pub mod registry;
+pub mod senders;
 mod server;
 mod service;
 mod tenant;
+pub mod topic;
 
 pub use deployment::{Backend, Deployment, SHARDS, shared};
-pub use http::{Exchange, Reply};
+pub use http::{Exchange, Reply, link};
 pub use own_server::OwnServer;
 pub use process::{Cleanup, stepmill};
 pub use server::Server;
