@@ -39,7 +39,7 @@ lint: producers $(NODE_MODULES) $(PYTHON_LINTERS)/installed
 	mvn --batch-mode --quiet --file examples/producers/java fmt:check
 
 load-test scale-test:
-	cargo build --release --locked -p stepmill -p stepmill-load-tests
+	cargo build --release --locked
 	@scripts/with-servers $(WITH_STEPMILL) cluster --allow-egress 127.0.0.1/32 -- $(TARGET)/release/stepmill-$@ $(ARGS)
 
 servers-start:

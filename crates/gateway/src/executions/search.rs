@@ -31,7 +31,12 @@ impl Search {
     }
 
     /// In these states, unless the search names one.
-    pub async fn find_among(self, states: &[State], gateway: &Gateway, tenant: &Tenant) -> Result<listings::Page, Refusal> {
+    pub async fn find_among(
+        self,
+        states: &[State],
+        gateway: &Gateway,
+        tenant: &Tenant,
+    ) -> Result<listings::Page, Refusal> {
         let Self { rule, state, object, limit, cursor } = self;
         let parse_state = |text: &str| {
             text.parse().map_err(|error| Refusal::bad_request(format_args!("bad `state` {text:.32}: {error}")))
