@@ -161,10 +161,15 @@ fn is_credential(header: &str) -> bool {
 
 fn is_credential_parameter(name: &str) -> bool {
     match name.to_ascii_lowercase().as_str() {
-        // A plain `key` is usually data.
-        "key" | "idempotency_key" => false,
         "auth" | "sig" => true,
-        other => is_credential(other),
+        // In a query, `key` and `issue_key` are usually data.
+        other => match other.strip_suffix("key").map(|kind| kind.trim_end_matches(['_', '-'])) {
+            Some(kind) => {
+                ["api", "access", "auth", "private", "subscription"].iter().any(|word| kind.ends_with(word))
+                    || is_credential(kind)
+            }
+            None => is_credential(other),
+        },
     }
 }
 
