@@ -52,7 +52,7 @@ async fn set_up(options: &Options, sink_url: &str, ledger: SharedLedger) -> Resu
     // Shows a fault in the set-up, such as a missing --allow-egress, before it passes for a lost run.
     api.run(&rules[0], workload::event("trial", 0)).await?;
     Ok(match options.via {
-        Via::Webhook => Box::new(WebhookSender::new(&api, &rules, token, ledger)?),
+        Via::Webhook => Box::new(WebhookSender::new(&api, &rules, token, options.event_ids, ledger)?),
         Via::Kafka => Box::new(KafkaSender::connect(options, &rules, ledger)?),
     })
 }

@@ -31,11 +31,14 @@ pub struct Options {
     #[arg(long, default_value_t = 30, value_parser = value_parser!(u32).range(1..=3600))]
     pub seconds: u32,
     /// Seconds of rising load before it, whose latency is not judged
-    #[arg(long, default_value_t = 30, value_parser = value_parser!(u32).range(0..=600))]
+    #[arg(long, default_value_t = 60, value_parser = value_parser!(u32).range(0..=600))]
     pub warmup: u32,
     /// How many copies of the rule share the load
     #[arg(long, default_value_t = 1, value_parser = value_parser!(u32).range(1..=1000))]
     pub rules: u32,
+    /// Give each webhook an event id, which the engine has to look up. A Kafka record always has one
+    #[arg(long)]
+    pub event_ids: bool,
     /// The rule to run
     #[arg(long, value_enum, default_value = "mixed")]
     pub workload: Workload,

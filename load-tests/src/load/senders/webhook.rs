@@ -15,17 +15,25 @@ pub struct WebhookSender {
     client: Client,
     hooks: Vec<Url>,
     token: String,
+    sends_event_ids: bool,
     connections: Arc<Semaphore>,
     ledger: SharedLedger,
 }
 
 impl WebhookSender {
-    pub fn new(api: &Api, rules: &[String], token: String, ledger: SharedLedger) -> Result<Self> {
+    pub fn new(
+        api: &Api,
+        rules: &[String],
+        token: String,
+        sends_event_ids: bool,
+        ledger: SharedLedger,
+    ) -> Result<Self> {
         let hooks = rules.iter().map(|rule| api.url(&format!("/hooks/{TENANT}/{rule}")).parse());
         Ok(Self {
             client: api.client.clone(),
             hooks: hooks.collect::<Result<_, _>>()?,
             token,
+            sends_event_ids,
             connections: Arc::new(Semaphore::new(MOST_CONNECTIONS)),
             ledger,
         })
@@ -39,8 +47,8 @@ impl Sender for WebhookSender {
             .post(self.hooks[trigger.rule].clone())
             .bearer_auth(&self.token)
             .header("content-type", "application/json")
-            .header("idempotency-key", trigger.event_id)
             .body(trigger.event);
+        let request = if self.sends_event_ids { request.header("idempotency-key", trigger.event_id) } else { request };
         let (connections, ledger) = (self.connections.clone(), self.ledger.clone());
         tokio::spawn(async move {
             let answer = tokio::time::timeout(ACKNOWLEDGE_WITHIN, async {
