@@ -7,8 +7,8 @@ use crate::execution::Status;
 use crate::failure::Cause;
 use crate::ids::digest;
 use crate::{
-    Attempted, BranchId, Call, CallFailure, CallResult, ErrorKind, Execution, ExecutionId, Pause, Role, SignedLink,
-    Signer, Ticket, Transition, Verdict,
+    Attempted, BranchId, Call, CallFailure, CallResult, ErrorKind, Execution, ExecutionId, Pause, SignedLink, Signer,
+    Ticket, Transition, Verdict,
 };
 use std::fmt::Write;
 use std::time::Duration;
@@ -128,13 +128,6 @@ impl Execution {
         let mut idempotency_key = format!("{}.{}", self.id, ticket.step);
         for index in self.pass_of(id) {
             _ = write!(idempotency_key, ".{index}");
-        }
-        // A retry around the step gives it a new callback URL, which a worker must not take for a repeat.
-        if action_of(step).callback.is_some() {
-            let around = self.lineage(id).filter_map(|(_, branch)| branch.place);
-            for attempt in around.filter(|place| place.role == Role::Attempt) {
-                _ = write!(idempotency_key, "~{}", attempt.index);
-            }
         }
         if ticket.generation > 0 {
             _ = write!(idempotency_key, "-{}", ticket.generation);

@@ -63,14 +63,3 @@ fn a_missed_deadline_is_retried_under_the_same_url_if_that_is_safe() {
     let ending = asking("callback: { timeout: 5m }, idempotent: true").at(7, gives(1)).through_every_crash();
     assert_eq!((ending.course().as_str(), &ending.calls[0].input), ("COMPLETED 0:job 5:job", &ending.calls[1].input));
 }
-
-#[test]
-fn a_retry_around_the_step_sends_its_new_link_under_a_new_key() {
-    let with = "{ url: 'http://worker', headers: { link: '${{ callback.url }}' } }";
-    let job = format!("{{ action: http.request, with: {with}, callback: {{}} }}");
-    let rule = format!("{{ steps: [{{ retry: {{ attempts: 2 }}, steps: [{job}] }}] }}");
-    let story = story(&rule).answering(URL, &[Answer::AcceptAfter(Duration::ZERO)]);
-    let ending = story.at(2, fails(false)).at(4, gives(1)).straight();
-    assert_eq!((ending.output().as_str(), ending.calls.len()), ("null", 2));
-    assert_ne!(ending.calls[0].idempotency_key, ending.calls[1].idempotency_key);
-}
